@@ -1,8 +1,6 @@
-from typing import Any
-
 import numpy as np
 
-from moorage.sdk import CycleState, Ints, Nodes, Plugin, Pod, percent
+from moorage.sdk import MAX_SCORE, CycleState, Ints, Nodes, Plugin, Pod, percent
 
 # Less than the first is not worth a detour; the second is as good as it gets, per container.
 NEGLIGIBLE = 23 * 2**20
@@ -13,21 +11,23 @@ class ImageLocality(Plugin):
     """Prefers nodes that already hold the pod's images."""
 
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
-        containers = [*(pod.spec.get("initContainers") or ()), *pod.spec["containers"]]
-        names = [_tagged(container.get("image") or "") for container in containers]
-        images = [image for name in names if (image := nodes.image(name))]
-        if not images:
-            return np.zeros(len(nodes), np.int64)
-        # A rare image counts for less, or its few nodes would draw every replica.
-        worth = [int(size * (holders / len(nodes.everywhere))) for _, size, holders in images]
-        most = PLENTY * len(containers)
+        spec, images = pod.spec, []
+        containers = [*(spec.get("initContainers") or ()), *spec["containers"]]
+        count = len(nodes.everywhere)
+        for container in containers:
+            if image := nodes.cluster.image(_tagged(container.get("image") or "")):
+                holders, size = image
+                # A rare image counts for less, or its few nodes would draw every replica.
+                images.append((holders, int(size * (len(holders) / count))))
+        scores, span = np.zeros(count, np.int64), PLENTY * len(containers) - NEGLIGIBLE
         if len(images) == 1:  # The usual case needs no arithmetic per node.
-            return images[0][0] * _score(np.array(worth), most)
-        return _score(sum(image[0] * each for image, each in zip(images, worth, strict=True)), most)
-
-
-def _score(saved: Any, most: int) -> Ints:
-    return percent(np.maximum(np.minimum(saved, most) - NEGLIGIBLE, 0), most - NEGLIGIBLE)
+            holders, worth = images[0]
+            scores[holders] = max(min(worth - NEGLIGIBLE, span), 0) * MAX_SCORE // span
+        elif images:
+            for holders, worth in images:
+                scores[holders] += worth
+            return percent((nodes.take(scores) - NEGLIGIBLE).clip(0, span), span)
+        return nodes.take(scores)
 
 
 def _tagged(image: str) -> str:

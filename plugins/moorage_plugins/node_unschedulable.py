@@ -1,4 +1,4 @@
-from moorage.sdk import CycleState, Nodes, Plugin, Pod, Refusal
+from moorage.sdk import CycleState, Mask, Nodes, Plugin, Pod, Refusal
 from moorage.sdk.kube import Taint
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
@@ -8,7 +8,12 @@ class NodeUnschedulable(Plugin):
     """Keeps pods off cordoned nodes, unless they tolerate that."""
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Refusal | None:
-        if CORDON.tolerated_by(pod.constraints.tolerations):
+        cordoned = nodes.remembered(_cordoned)
+        if cordoned is None or CORDON.tolerated_by(pod.constraints.tolerations):
             return None
-        cordoned = nodes.column("unschedulable", lambda node: node.unschedulable, bool)
-        return Refusal("node(s) were unschedulable", cordoned, resolvable=False)
+        return Refusal("node(s) were unschedulable", nodes.take(cordoned), resolvable=False)
+
+
+def _cordoned(nodes: Nodes) -> Mask | None:
+    cordoned = nodes.column("unschedulable", lambda node: node.unschedulable, bool)
+    return cordoned if cordoned.any() else None

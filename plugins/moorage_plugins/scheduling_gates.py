@@ -5,5 +5,6 @@ class SchedulingGates(Plugin):
     """Keeps a pod waiting until its scheduling gates are removed."""
 
     def pre_enqueue(self, pod: Pod) -> str | None:
-        names = " ".join(gate["name"] for gate in pod.spec.get("schedulingGates") or ())
+        gates = pod.spec.get("schedulingGates")
+        names = gates and " ".join(gate["name"] for gate in gates)
         return f"waiting for scheduling gates: [{names}]" if names else None

@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from moorage.cluster.columns import Array, Rows
-from moorage.sdk import Ints, Node
+from moorage.sdk import Ints
 
 _WORD = 8
 _MOST_TABLES = 4
@@ -32,8 +32,8 @@ class _Padded:
 class NameCodec:
     """Valid for one set of nodes in one order: get it with `table.by_membership(NameCodec)`."""
 
-    def __init__(self, nodes: list[Node]) -> None:
-        self.names = [node.name for node in nodes]
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
         self._row_of = {name: row for row, name in enumerate(self.names)}
         quoted = list(map(orjson.dumps, self.names))
         tokens = [name + b"," for name in quoted]

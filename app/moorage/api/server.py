@@ -13,7 +13,6 @@ from moorage.api.listeners import Listener
 from moorage.api.name_codec import NameCodec
 from moorage.api.protocol import OneWriteProtocol
 from moorage.engine.scheduler import Scheduler
-from moorage.sdk import Nodes
 from moorage.sources.reload import Reloader
 
 # kube-scheduler reuses an idle connection for 90 s, and does not resend if it was just closed.
@@ -60,7 +59,7 @@ async def _warm_up(scheduler: Scheduler) -> None:
     """Once the state is in, take over from an earlier run, and build what the first calls need."""
     while scheduler.store.unready():
         await asyncio.sleep(0.01)
-    Nodes(scheduler.cluster).image("")
+    scheduler.cluster.image("")
     scheduler.cluster.table.by_membership(NameCodec)
     scheduler.inherit_parked_pods()
     gc.freeze()

@@ -61,19 +61,17 @@ def frozen(array: A) -> A:
     return view
 
 
-def patched(
-    old: Array, size: int, rows: Iterable[int], values: Iterable[Any], *, in_place: bool = False
-) -> Array:
-    if len(old) != size:
-        resized = np.zeros((size, *old.shape[1:]), old.dtype)
-        resized[: len(old)] = old[:size]
-        new = frozen(resized)
-    else:
-        new = old if in_place else frozen(old.copy())
-    writable: Any = new.base
+def every(size: int) -> Mask:
+    """Return a mask with all nodes flagged, without the Python code in `np.ones`."""
+    return np.frombuffer(bytearray(b"\1") * size, bool)
+
+
+def patched(old: Array, size: int, rows: Iterable[int], values: Iterable[Any]) -> Array:
+    new = np.zeros((size, *old.shape[1:]), old.dtype, order="F")
+    new[: len(old)] = old[:size]
     for row, value in zip(rows, values, strict=True):
-        writable[row] = value
-    return new
+        new[row] = value
+    return frozen(new)
 
 
 def encoded(values: list[Any]) -> Codes[Any]:

@@ -32,16 +32,16 @@ class ForkMap(Generic[K, V]):
     def __init__(self) -> None:
         self.owner = object()
         self._shards: list[_Owned[K, V]] = [_owned({}, None)] * _SHARDS
-        self._length = 0
+        self.length = 0
 
     def fork(self) -> Self:
         twin = object.__new__(type(self))
-        twin._shards, twin._length = self._shards.copy(), self._length
+        twin._shards, twin.length = self._shards.copy(), self.length
         self.owner, twin.owner = object(), object()
         return twin
 
     def __len__(self) -> int:
-        return self._length
+        return self.length
 
     def __iter__(self) -> Iterator[K]:
         return chain.from_iterable(self._shards)
@@ -54,13 +54,13 @@ class ForkMap(Generic[K, V]):
 
     def put(self, key: K, value: V) -> None:
         shard = self._writable(key)
-        self._length += key not in shard
+        self.length += key not in shard
         shard[key] = value
 
     def pop(self, key: K) -> V | None:
         if self.get(key) is None:
             return None
-        self._length -= 1
+        self.length -= 1
         return self._writable(key).pop(key)
 
     def _writable(self, key: K) -> _Owned[K, V]:
@@ -82,7 +82,7 @@ class Postings(Generic[K, M, V]):
         return twin
 
     def __bool__(self) -> bool:
-        return bool(self._lists)
+        return self._lists.length > 0
 
     def get(self, key: K) -> Mapping[M, V]:
         return self._lists.get(key) or _EMPTY

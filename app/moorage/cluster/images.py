@@ -33,10 +33,11 @@ class ImageIndex:
         return twin
 
     def find(self, table: NodeTable, name: str) -> Image | None:
-        self._catch_up(table)
+        if self._position != table.node_changes.position:
+            self._catch_up(table)
         if (image := self._images.get(name)) is None and (sizes := self._holders.get(name)):
             # Where nodes disagree, kube-scheduler believes the first that it lists.
-            first = min(sizes, key=lambda row: table.nodes[row].name)
+            first = min(sizes, key=table.names.__getitem__)
             image = Image(frozen(np.fromiter(sizes, np.intp, len(sizes))), sizes[first])
             self._images.put(name, image)
         return image

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from moorage.cluster.columns import Array, Codes, Ints, Mask, Rows, frozen
+from moorage.cluster.columns import Array, Codes, Ints, Mask, Rows, every, frozen
 from moorage.cluster.pod_index import PodQuery, Use
 from moorage.cluster.state import ClusterView
 from moorage.kube.names import label_integer
@@ -16,6 +16,7 @@ from moorage.kube.selectors import NodeSelector, PodSelector, Requirement, Selec
 from moorage.kube.taints import Taint
 
 H = TypeVar("H", bound=Hashable)
+T = TypeVar("T")
 
 
 class Nodes:
@@ -52,18 +53,22 @@ class Nodes:
         # Rows are always in range, and "clip" spares the check.
         return everywhere if self.rows is None else everywhere.take(self.rows, 0, mode="clip")
 
-    def compute(self, work: Callable[["Nodes"], Array]) -> Array:
-        """Return `work(self)`, for work that treats each node by itself.
+    def remembered(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """Return `work(everywhere, *arguments)`, which is kept until a node changes.
 
-        If these are most of the nodes, working on all is quicker than picking from each column.
+        `work` must read neither pods nor other objects, and nobody may change what it returns.
         """
-        is_most = 2 * len(self) > len(self._table.nodes)
-        return self.take(work(self.everywhere)) if is_most else work(self)
+        key = (work, arguments)
+        try:
+            result: T = self._table.results[key]
+        except KeyError:
+            result = self._table.keep_result(key, work(self.everywhere, *arguments))
+        return result
 
     def where(self, mask: Mask) -> "Nodes":
-        if np.count_nonzero(mask) == len(mask):
-            return self
         picked = mask.nonzero()[0]
+        if len(picked) == len(mask):
+            return self
         return Nodes(self.cluster, picked if self.rows is None else self.rows.take(picked))
 
     def column(
@@ -79,7 +84,8 @@ class Nodes:
         `key` stands for `of` and all that it closes over; a plugin should include `self`.
         Set `pods` if `of` reads the node's pods. Reads of `cluster.get` are noticed.
         """
-        return self.take(self._table.column(key, of, dtype, pods))
+        column = self._table.column(key, of, dtype, pods)
+        return column if self.rows is None else column.T.take(self.rows, -1, mode="clip").T
 
     def codes(
         self, key: Hashable, of: Callable[[Node], H | None], *, pods: bool = False
@@ -103,18 +109,14 @@ class Nodes:
     def allocatable(self, resource: str) -> Ints:
         return self.column(("allocatable", resource), lambda n: n.allocatable.get(resource, 0))
 
-    def free(self, resource: str, *, scoring: bool = False) -> Ints:
-        """Return allocatable less requested, never below 0. For `pods`, the places left.
-
-        With `scoring`, containers that name no cpu or memory count as taking a little.
-        """
+    def free(self, resource: str) -> Ints:
+        """Return allocatable less requested, never below 0. For `pods`, the places left."""
 
         def left(node: Node) -> int:
-            requested = node.scoring_requested if scoring else node.requested
-            taken = len(node.pods) if resource == "pods" else requested.get(resource, 0)
+            taken = len(node.pods) if resource == "pods" else node.requested.get(resource, 0)
             return max(node.allocatable.get(resource, 0) - taken, 0)
 
-        return self.column(("free", resource, scoring), left, pods=True)
+        return self.column(("free", resource), left, pods=True)
 
     def named(self, *names: str) -> Mask:
         mask = np.zeros(len(self._table.nodes), bool)
@@ -126,7 +128,7 @@ class Nodes:
         return self.take(self._table.by_membership(_name_ranks))
 
     def matching(self, selector: Selector) -> Mask:
-        mask = np.ones(len(self), bool)
+        mask = every(len(self))
         for requirement in selector.requirements:
             mask &= self._meeting(requirement)
         return mask
@@ -150,14 +152,6 @@ class Nodes:
         """Return how many pods on each node have this port, claim, disk or affinity term."""
         return self.take(self.cluster._count(use))
 
-    def image(self, name: str) -> tuple[Mask, int, int] | None:
-        """Return which nodes hold an image, its size, and how many in the cluster hold it."""
-        if (image := self.cluster._image(name)) is None:
-            return None
-        mask = np.zeros(len(self._table.nodes), bool)
-        mask[image.rows] = True
-        return self.take(mask), image.size, len(image.rows)
-
     def _meeting(self, requirement: Requirement) -> Mask:
         key, operator, values = requirement
         if operator in ("In", "NotIn"):
@@ -177,7 +171,7 @@ class Nodes:
         return met
 
 
-def _name_ranks(nodes: list[Node]) -> Rows:
-    ranks = np.empty(len(nodes), np.intp)
-    ranks[sorted(range(len(nodes)), key=lambda row: nodes[row].name)] = np.arange(len(nodes))
+def _name_ranks(names: list[str]) -> Rows:
+    ranks = np.empty(len(names), np.intp)
+    ranks[sorted(range(len(names)), key=names.__getitem__)] = np.arange(len(names))
     return frozen(ranks)

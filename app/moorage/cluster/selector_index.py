@@ -1,6 +1,6 @@
 """From an object's labels to the selectors that may match it, without trying them all."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Generic, Self, TypeVar
 
 from moorage.cluster.forkable import Postings
@@ -28,13 +28,13 @@ class SelectorIndex(Generic[T]):
         for place in _places(selector):
             self._filed.discard(place, entry)
 
-    def matching(self, labels: Labels) -> Iterator[T]:
-        if not self._filed:
-            return
-        for place in (None, *labels.items()):
+    def matching(self, labels: Labels) -> list[T]:
+        found = []
+        for place in (None, *labels.items()) if self._filed else ():
             for entry, selector in self._filed.get(place).items():
                 if selector.matches(labels):
-                    yield entry
+                    found.append(entry)
+        return found
 
 
 def _places(selector: Selector) -> list[tuple[str, str]] | list[None]:

@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import chain
 from typing import Self, TypeVar
 
 from moorage.cluster.columns import Array
 from moorage.cluster.forkable import ForkMap
 from moorage.cluster.images import Image, ImageIndex
 from moorage.cluster.objects import Indexer, Objects
-from moorage.cluster.pod_index import PodIndex, PodQuery, Use
+from moorage.cluster.pod_index import NO_ROW, PodIndex, PodQuery, Use
 from moorage.cluster.table import NodeTable
 from moorage.kube import kinds
 from moorage.kube.affinity import PodAffinityTerm
@@ -42,7 +43,7 @@ class ClusterView:
 
     def pods_matching(self, selector: PodSelector) -> Iterator[Pod]:
         """Yield the bound and held pods that a selector matches, in no order."""
-        return self._index.select(PodQuery((selector,)), self.namespace_labels)
+        return chain.from_iterable(self._index.select(PodQuery((selector,)), self.namespace_labels))
 
     def pods_using(self, use: Use) -> Iterable[Pod]:
         """Return the bound and held pods that have this port, claim, disk or term."""
@@ -50,7 +51,7 @@ class ClusterView:
 
     def terms_selecting(self, pod: Pod) -> list[PodAffinityTerm]:
         """Return the affinity terms of bound and held pods that this pod matches."""
-        return self._index.terms_selecting(pod, self.namespace_labels(pod.namespace))
+        return self._index.terms_selecting(pod, self.namespace_labels)
 
     def namespace_labels(self, name: str) -> Labels:
         namespace = self._objects.get(kinds.NAMESPACE, name)
@@ -77,11 +78,12 @@ class ClusterView:
         self._table.note_read(kind.resource)
         return self._objects.derived(kind, build, arguments)
 
-    def _count(self, what: PodQuery | Use) -> Array:
-        return self._index.count(what, self._table.row_of, self.namespace_labels)
-
-    def _image(self, name: str) -> Image | None:
+    def image(self, name: str) -> Image | None:
+        """Return where the nodes that hold a container image are among all nodes, and its size."""
         return self._images.find(self._table, name)
+
+    def _count(self, what: PodQuery | Use) -> Array:
+        return self._index.count(what, len(self._table.nodes), self.namespace_labels)
 
 
 class Cluster(ClusterView):
@@ -151,9 +153,9 @@ class Cluster(ClusterView):
         old = self.node(node.name)
         if old and old.json == node.json:
             return
-        if not old:
-            self._index.forget_counts()
         pods = old.pods if old else self._nodeless.pop(node.name, ())
+        if not old:
+            self._index.renumber(pods, len(self._table.nodes))
         self._table.put(node.with_pods(pods) if pods else node)
         self.version += 1
 
@@ -162,8 +164,9 @@ class Cluster(ClusterView):
         if node := self.node(name):
             if node.pods:
                 self._nodeless[name] = node.pods
+            self._index.renumber(self._table.nodes[-1].pods, self._table.row_of[name])
+            self._index.renumber(node.pods, NO_ROW)
             self._table.remove(name)
-            self._index.forget_counts()
             self.version += 1
 
     def put_pod(self, pod: Pod) -> None:
@@ -215,18 +218,18 @@ class Cluster(ClusterView):
                 self.nominated[key] = pod
 
     def _arrive(self, pod: Pod) -> None:
-        name, row = pod.node_name, self._table.row_of.get(pod.node_name)
-        if row is None:
+        name, row = pod.node_name, self._table.row_of.get(pod.node_name, NO_ROW)
+        if row == NO_ROW:
             self._nodeless[name] = (*self._nodeless.get(name, ()), pod)
         else:
-            self._table.put(self._table.nodes[row].with_pods((pod,)), only_pods_changed=True)
+            self._table.put_pods(row, self._table.nodes[row].with_pods((pod,)))
         self._index.add(pod, row, self.namespace_labels)
         self.version += 1
 
     def _leave(self, pod: Pod) -> None:
-        name, row = pod.node_name, self._table.row_of.get(pod.node_name)
-        if row is not None:
-            self._table.put(self._table.nodes[row].without_pod(pod), only_pods_changed=True)
+        name, row = pod.node_name, self._table.row_of.get(pod.node_name, NO_ROW)
+        if row != NO_ROW:
+            self._table.put_pods(row, self._table.nodes[row].without_pod(pod))
         elif others := tuple(each for each in self._nodeless.pop(name) if each is not pod):
             self._nodeless[name] = others
         self._index.remove(pod, row, self.namespace_labels)

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 # Requests name label keys and resources freely, so the columns that they cause are bounded.
 _MOST_COLUMNS = 512
+_RESULT_BYTES = 16 * 2**20
+_UNBUILT: tuple[int, Any] = (-1, ())
 
 
 class ChangeLog:
@@ -40,12 +42,16 @@ class ChangeLog:
     def since(self, position: int, size: int) -> list[int] | None:
         """Return the rows changed since `position`, or None if that is forgotten."""
         start = len(self._rows) - (self.position - position)
-        return None if start < 0 else [row for row in set(self._rows[start:]) if row < size]
+        if start < 0:
+            return None
+        rows = self._rows[start:]
+        return rows if len(rows) == 1 and rows[0] < size else [r for r in set(rows) if r < size]
 
 
 class NodeTable:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
+        self.names: list[str] = []
         self.row_of: dict[str, int] = {}
         self.numbering = object()
         """Replaced whenever a node leaves, which moves another to its row."""
@@ -55,39 +61,47 @@ class NodeTable:
         self._unshared: set[Hashable] = set()
         """The columns that no fork has, which can be changed in place."""
         self._by_membership: dict[Hashable, Any] = {}
+        self.results: dict[Hashable, Any] = {}
+        """What was worked out from the nodes, without their pods, since one last changed."""
         self._readers: Postings[Hashable, str, None] = Postings()
         self._deriving: Node | None = None
 
     def fork(self) -> Self:
         twin = copy.copy(self)
-        twin.nodes, twin.row_of = self.nodes.copy(), self.row_of.copy()
+        twin.nodes, twin.names = self.nodes.copy(), self.names.copy()
+        twin.row_of = self.row_of.copy()
         twin.node_changes, twin._all_changes = self.node_changes.fork(), self._all_changes.fork()
         twin._columns, twin._by_membership = self._columns.copy(), self._by_membership.copy()
         self._unshared, twin._unshared = set(), set()
-        twin._readers = self._readers.fork()
+        twin._readers, twin.results = self._readers.fork(), self.results.copy()
         return twin
 
-    def put(self, node: Node, *, only_pods_changed: bool = False) -> None:
+    def put(self, node: Node) -> None:
         row = self.row_of.setdefault(node.name, len(self.nodes))
         if row == len(self.nodes):
             self.nodes.append(node)
+            self.names.append(node.name)
             self._by_membership.clear()
         self.nodes[row] = node
+        self._touch(row)
+
+    def put_pods(self, row: int, node: Node) -> None:
+        """Replace a node with one that differs only in its pods."""
+        self.nodes[row] = node
         self._all_changes.note(row, len(self.nodes))
-        if not only_pods_changed:
-            self.node_changes.note(row, len(self.nodes))
 
     def remove(self, name: str) -> None:
         """Rows stay dense: the last node moves into the gap."""
         row, last = self.row_of.pop(name), self.nodes.pop()
-        if last.name != name:
-            self.nodes[row], self.row_of[last.name] = last, row
+        if self.names.pop() != name:
+            self.nodes[row], self.names[row], self.row_of[last.name] = last, last.name, row
         self.numbering = object()
         self._by_membership.clear()
         self._touch(row)
 
     def forget_columns(self) -> None:
         self._columns, self._unshared, self._readers = {}, set(), Postings()
+        self.results = {}
 
     def forget_columns_of(self, owner: object) -> None:
         """Drop the columns whose key is `owner`, a method of it, or a tuple with one of those."""
@@ -106,28 +120,42 @@ class NodeTable:
             if name in self.row_of:
                 self._touch(self.row_of[name])
 
-    def by_membership(self, build: Callable[[list[Node]], T]) -> T:
-        """Return `build(nodes)`, which is kept until a node is added or removed."""
+    def by_membership(self, build: Callable[[list[str]], T]) -> T:
+        """Return `build(names)`, which is kept until a node is added or removed."""
         if build not in self._by_membership:
-            self._by_membership[build] = build(self.nodes)
+            self._by_membership[build] = build(self.names.copy())
         result: T = self._by_membership[build]
+        return result
+
+    def keep_result(self, key: Hashable, result: T) -> T:
+        if len(self.results) * (8 * len(self.nodes) + 4096) > _RESULT_BYTES:
+            del self.results[next(iter(self.results))]
+        if isinstance(result, np.ndarray):
+            result.flags.writeable = False
+        self.results[key] = result
         return result
 
     def column(
         self, key: Hashable, of: Callable[[Node], Any], dtype: DTypeLike, pods: bool
     ) -> Array:
+        """If `of` gives several values, all the nodes' first ones lie together, and so on."""
         log = self._all_changes if pods else self.node_changes
-        kept = self._columns.get(key)
-        column: Array
-        if kept and kept[0] == log.position:
-            column = kept[1]
-        elif kept and (rows := log.since(kept[0], len(self.nodes))) is not None and len(kept[1]):
-            values, own = self._derive(of, rows), key in self._unshared
-            column = patched(kept[1], len(self.nodes), rows, values, in_place=own)
-            self._keep(key, log, column)
+        kept: tuple[int, Array] = self._columns.get(key, _UNBUILT)
+        position, column = kept
+        if position == log.position:
+            return column
+        size = len(self.nodes)
+        if not len(column) or (rows := log.since(position, size)) is None:
+            column = frozen(np.array(self._derive(of), dtype, order="F"))
+        elif len(column) == size and key in self._unshared:
+            writable: Any = column.base
+            for row, value in zip(rows, self._derive(of, rows), strict=True):
+                writable[row] = value
+            self._columns[key] = log.position, column
+            return column
         else:
-            column = frozen(np.array(self._derive(of), dtype))
-            self._keep(key, log, column)
+            column = patched(column, size, rows, self._derive(of, rows))
+        self._keep(key, log, column)
         return column
 
     def codes(self, key: Hashable, of: Callable[[Node], Any], pods: bool) -> Codes[Any]:
@@ -145,10 +173,10 @@ class NodeTable:
         return codes
 
     def _derive(self, of: Callable[[Node], T], rows: list[int] | None = None) -> list[T]:
-        outer, values = self._deriving, []
+        outer, nodes, values = self._deriving, self.nodes, []
         try:
-            for node in self.nodes if rows is None else [self.nodes[row] for row in rows]:
-                self._deriving = node
+            for row in range(len(nodes)) if rows is None else rows:
+                self._deriving = node = nodes[row]
                 values.append(of(node))
         finally:
             self._deriving = outer
@@ -165,3 +193,4 @@ class NodeTable:
     def _touch(self, row: int) -> None:
         self._all_changes.note(row, len(self.nodes))
         self.node_changes.note(row, len(self.nodes))
+        self.results.clear()

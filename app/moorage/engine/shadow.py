@@ -10,7 +10,7 @@ import numpy as np
 from moorage.cluster.state import Cluster
 from moorage.engine.cycle import Filtered, Scored
 from moorage.engine.history import Record
-from moorage.sdk import Node, Pod
+from moorage.sdk import Pod
 
 OUTCOMES = {
     "same": "Moorage would have chosen that node too",
@@ -73,5 +73,5 @@ class Shadow:
                     del self._open[key]
 
 
-def _rows(nodes: list[Node]) -> dict[str, int]:
-    return {node.name: row for row, node in enumerate(nodes)}
+def _rows(names: list[str]) -> dict[str, int]:
+    return {name: row for row, name in enumerate(names)}

@@ -8,14 +8,14 @@ from moorage.cluster.columns import Array, Ints
 from moorage.sdk.plugin import MAX_SCORE
 
 # Up to here a float holds part * 100 exactly, and its quotient never rounds up to a whole number.
-_EXACT_IN_FLOAT = 2**53 // MAX_SCORE
+EXACT_IN_FLOAT = 2**53 // MAX_SCORE
 _SMALL = 512
 
 
 def percent(part: Array, whole: Array | int) -> Ints:
     """Return `part * 100 // whole` without overflow, for 0 <= part <= whole and whole > 0."""
     largest = whole if isinstance(whole, int) else whole.max(initial=0)
-    if largest > _EXACT_IN_FLOAT:
+    if largest > EXACT_IN_FLOAT:
         exact: Array = part.astype(object) * MAX_SCORE // np.asarray(whole).astype(object)
         return exact.astype(np.int64)
     quotient = part * float(MAX_SCORE)

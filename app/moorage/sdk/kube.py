@@ -17,7 +17,7 @@ from moorage.kube.names import (
 )
 from moorage.kube.pod import ANY_IP, HostPort
 from moorage.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, node_selector
-from moorage.kube.taints import Taint, repel
+from moorage.kube.taints import Taint, Toleration, repel
 from moorage.kube.volumes import (
     HELD_VOLUMES,
     MIGRATED,
@@ -27,10 +27,11 @@ from moorage.kube.volumes import (
     disks,
     held_volumes,
 )
-from moorage.sdk.arithmetic import round_half_up
+from moorage.sdk.arithmetic import EXACT_IN_FLOAT, round_half_up
 
 __all__ = [
     "ANY_IP",
+    "EXACT_IN_FLOAT",
     "HELD_VOLUMES",
     "HOSTNAME",
     "MIGRATED",
@@ -51,6 +52,7 @@ __all__ = [
     "SelectorIndex",
     "SpreadConstraint",
     "Taint",
+    "Toleration",
     "disks",
     "held_volumes",
     "is_counted_resource",

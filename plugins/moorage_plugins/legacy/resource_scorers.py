@@ -4,36 +4,45 @@ from pydantic import Field
 
 from moorage.sdk import CycleState, Ints, Nodes, Plugin, PluginArgs, Pod
 from moorage_plugins.node_resources.strategies import Shape, least_allocated, most_allocated, ratio
-from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resource, Resources, usages
+from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resource, Resources, Scoring
 
 
 class _ResourceArgs(PluginArgs):
     resources: Resources = CPU_AND_MEMORY
 
 
-class NodeResourcesLeastAllocated(Plugin):
+class _ByResources(Plugin):
+    scoring: Scoring
+
+    def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
+        return self.scoring.scores(pod, nodes)
+
+
+class NodeResourcesLeastAllocated(_ByResources):
     """Prefers empty nodes."""
 
     Args = _ResourceArgs
 
-    def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
-        return least_allocated(usages(pod, nodes, self.args.resources, scoring=True), len(nodes))
+    def __init__(self, args: _ResourceArgs) -> None:
+        super().__init__(args)
+        self.scoring = Scoring(least_allocated, args.resources, assuming=True)
 
 
-class NodeResourcesMostAllocated(Plugin):
+class NodeResourcesMostAllocated(_ByResources):
     """Prefers full nodes."""
 
     Args = _ResourceArgs
 
-    def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
-        return most_allocated(usages(pod, nodes, self.args.resources, scoring=True), len(nodes))
+    def __init__(self, args: _ResourceArgs) -> None:
+        super().__init__(args)
+        self.scoring = Scoring(most_allocated, args.resources, assuming=True)
 
 
 class _UncappedResource(Resource):
     weight: int = Field(default=1, ge=1, lt=2**31)
 
 
-class RequestedToCapacityRatio(Plugin):
+class RequestedToCapacityRatio(_ByResources):
     """Scores how full nodes would be, along a curve. With no `resources`, every node gets 0."""
 
     class Args(PluginArgs):
@@ -42,8 +51,4 @@ class RequestedToCapacityRatio(Plugin):
 
     def __init__(self, args: Args) -> None:
         super().__init__(args)
-        self.scorer = ratio(args.shape)
-        self.resources = args.resources or []
-
-    def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
-        return self.scorer(usages(pod, nodes, self.resources, scoring=True), len(nodes))
+        self.scoring = Scoring(ratio(args.shape), args.resources or [], assuming=True)

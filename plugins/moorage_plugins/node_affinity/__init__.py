@@ -12,10 +12,11 @@ from moorage.sdk import (
     Plugin,
     Pod,
     Refusal,
+    Selector,
     Skip,
     normalize,
 )
-from moorage.sdk.kube import NodeAffinityTerms, NodeSelector
+from moorage.sdk.kube import NodeAffinityTerms, NodeSelector, NodeSelectorTerm
 from moorage_plugins.node_affinity.args import NodeAffinityArgs
 
 NOT_THE_PODS = "node(s) didn't match Pod's node affinity/selector"
@@ -42,7 +43,7 @@ class NodeAffinity(Plugin):
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Iterator[Refusal]:
         unwanted = ~wanted_by(pod, nodes)
         if self.added.required is not None:
-            allowed = nodes.matching_any(self.added.required)
+            allowed = nodes.take(nodes.remembered(Nodes.matching_any, self.added.required))
             yield Refusal(NOT_THE_PROFILES, ~allowed, resolvable=False)
             unwanted &= allowed
         yield Refusal(NOT_THE_PODS, unwanted, resolvable=False)
@@ -51,10 +52,8 @@ class NodeAffinity(Plugin):
         return None if self.added.preferred or pod.constraints.node_affinity.preferred else SKIP
 
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
-        scores = np.zeros(len(nodes), np.int64)
-        for weight, term in self.added.preferred + pod.constraints.node_affinity.preferred:
-            scores += nodes.take(nodes.everywhere.matching_any((term,))) * weight
-        return scores
+        terms = self.added.preferred + pod.constraints.node_affinity.preferred
+        return nodes.take(nodes.remembered(_preference, terms))
 
     def normalize_score(self, state: CycleState, pod: Pod, scores: Ints) -> Ints:
         return normalize(scores)
@@ -67,10 +66,21 @@ def is_choosy(pod: Pod) -> bool:
 
 def wanted_by(pod: Pod, nodes: Nodes) -> Mask:
     """Return the nodes that meet the pod's nodeSelector and required node affinity."""
-    wanted = nodes.matching(pod.constraints.node_selector)
-    if (required := pod.constraints.node_affinity.required) is not None:
-        wanted &= nodes.matching_any(required)
-    return wanted
+    wishes = pod.constraints
+    wanted = nodes.remembered(_meeting, wishes.node_selector, wishes.node_affinity.required)
+    return nodes.take(wanted)
+
+
+def _meeting(nodes: Nodes, selector: Selector, required: NodeSelector | None) -> Mask:
+    met = nodes.matching(selector)
+    return met if required is None else met & nodes.matching_any(required)
+
+
+def _preference(nodes: Nodes, terms: tuple[tuple[int, NodeSelectorTerm], ...]) -> Ints:
+    scores = np.zeros(len(nodes), np.int64)
+    for weight, term in terms:
+        scores += nodes.matching_any((term,)) * weight
+    return scores
 
 
 def _names_allowed(terms: NodeSelector) -> frozenset[str] | None:

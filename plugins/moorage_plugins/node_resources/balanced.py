@@ -3,8 +3,20 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator
 
-from moorage.sdk import MAX_SCORE, SKIP, CycleState, Ints, Nodes, Plugin, PluginArgs, Pod, Skip
-from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resource, Resources, Usage, usages
+from moorage.sdk import (
+    MAX_SCORE,
+    SKIP,
+    CycleState,
+    Ints,
+    Mask,
+    Nodes,
+    Plugin,
+    PluginArgs,
+    Pod,
+    Skip,
+)
+from moorage_plugins.node_resources.room import Amounts
+from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resource, Resources, Scoring, Usage
 
 
 def _each_once(resources: list[Resource]) -> list[Resource]:
@@ -25,50 +37,47 @@ class NodeResourcesBalancedAllocation(Plugin):
 
     args: Args
 
+    def __init__(self, args: Args) -> None:
+        super().__init__(args)
+        self.names = [resource.name for resource in args.resources]
+        self.scoring = Scoring(_balance, args.resources, assuming=False)
+
     def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
         return None if self._concerns(pod) else SKIP
 
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
         if not self._concerns(pod):
             return np.zeros(len(nodes), np.int64)
-        resources = self.args.resources
-        return nodes.compute(
-            lambda these: balance(usages(pod, these, resources, scoring=False), len(these))
-        )
+        return self.scoring.scores(pod, nodes)
 
     def _concerns(self, pod: Pod) -> bool:
         # Best-effort pods change no balance, so they would all pick the same node.
-        return any(pod.requests.get(resource.name) for resource in self.args.resources)
+        return any(map(pod.requests.get, self.names))
 
 
-def balance(used: list[Usage], size: int) -> Ints:
+def _balance(usage: Usage) -> Ints:
     """Return 100 less the standard deviation of fullness, over the resources each node has."""
-    fractions = [np.asarray(usage.capacity - usage.spare, float) for usage in used]
-    for fraction, usage in zip(fractions, used, strict=True):
-        fraction /= usage.capacity
-    if len(used) == 2 and used[0].present is None and used[1].present is None:
-        deviation = np.subtract(fractions[0], fractions[1], out=fractions[0])
-        np.abs(deviation, out=deviation)
-        deviation *= 0.5
+    used = np.subtract(usage.capacity, usage.spare, out=usage.spare)
+    fractions = used.astype(float, copy=False)
+    fractions /= usage.capacity
+    if len(fractions) == 2 and usage.present is None:
+        # The deviation is half the gap. Halving is exact, so it can wait for the last step.
+        evenness = fractions[0]
+        evenness -= fractions[1]
+        np.subtract(2.0, np.abs(evenness, out=evenness), out=evenness)
+        evenness *= MAX_SCORE / 2
     else:
-        present = [np.ones(size, bool) if u.present is None else u.present for u in used]
-        deviation = _deviation(fractions, present, size)
-    np.subtract(1, deviation, out=deviation)
-    deviation *= MAX_SCORE
-    scores: Ints = deviation.astype(np.int64)
+        present = np.ones(fractions.shape, bool) if usage.present is None else usage.present
+        evenness = (1 - _deviation(fractions, present)) * MAX_SCORE
+    scores: Ints = evenness.astype(np.int64)
     return scores
 
 
-def _deviation(fractions: list[Any], present: list[Any], size: int) -> Any:
-    count, total, squares = np.zeros(size), np.zeros(size), np.zeros(size)
-    low, high = np.ones(size), np.zeros(size)
-    for fraction, has in zip(fractions, present, strict=True):
-        count += has
-        total += fraction * has
-        np.minimum(low, fraction, out=low, where=has)
-        np.maximum(high, fraction, out=high, where=has)
-    mean = total / np.maximum(count, 1)
-    for fraction, has in zip(fractions, present, strict=True):
-        squares += (fraction - mean) ** 2 * has
+def _deviation(fractions: Amounts, present: Mask) -> Any:
+    count = present.sum(0)
+    # One resource at a time: NumPy's own sums may add in another order, and so round differently.
+    mean = sum(fractions * present) / np.maximum(count, 1)
+    squares = sum((fractions - mean) ** 2 * present)
+    gap = fractions.max(0, initial=0, where=present) - fractions.min(0, initial=1, where=present)
     # For two the closed form rounds differently, and it is the one that kube-scheduler uses.
-    return np.where(count == 2, (high - low) / 2, np.sqrt(squares / np.maximum(count, 1)))
+    return np.where(count == 2, gap / 2, np.sqrt(squares / np.maximum(count, 1)))

@@ -1,15 +1,15 @@
-from collections.abc import Iterator
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from moorage.sdk import CycleState, Ints, Nodes, Plugin, PluginArgs, Pod, Refusal
+from moorage.sdk import CycleState, Ints, Mask, Nodes, Plugin, PluginArgs, Pod, Refusal
 from moorage.sdk.kube import is_extended_resource, qualified_name
+from moorage_plugins.node_resources.room import Room
 from moorage_plugins.node_resources.strategies import STRATEGIES, Shape
-from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resources, usages
+from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resources, Scoring
 
-FIRST = {"cpu": 0, "memory": 1, "ephemeral-storage": 2}
+USUAL = ("cpu", "memory")
 
 
 def _strategy(name: str) -> str:
@@ -55,28 +55,44 @@ class NodeResourcesFit(Plugin):
 
     def __init__(self, args: Args) -> None:
         super().__init__(args)
-        ratio = args.scoring_strategy.requested_to_capacity_ratio
-        self.scorer = STRATEGIES[args.scoring_strategy.type](ratio.shape if ratio else [])
+        strategy, ratio = args.scoring_strategy, args.scoring_strategy.requested_to_capacity_ratio
+        scorer = STRATEGIES[strategy.type](ratio.shape if ratio else [])
+        self.scoring = Scoring(scorer, strategy.resources, assuming=True)
 
-    def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Iterator[Refusal]:
-        yield Refusal("Too many pods", nodes.free("pods") == 0)
-        for name in sorted(pod.requests, key=lambda name: (FIRST.get(name, 3), name)):
-            if not (request := pod.requests[name]) or self._ignores(name):
-                continue
-            short = nodes.free(name) < request
-            if np.count_nonzero(short):
-                too_small = nodes.allocatable(name) < request
-                yield Refusal(f"Insufficient {name}", too_small, resolvable=False)
-                yield Refusal(f"Insufficient {name}", short)
+    def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> list[Refusal]:
+        requests, refusals = pod.requests, []
+        room = nodes.remembered(Room, USUAL)
+        left = room.left(nodes)[:3]
+        if nodes.rows is not None:
+            left = left.take(nodes.rows, 1)
+        needed = [[1], [requests.get("cpu", 0)], [requests.get("memory", 0)]]
+        short = left < np.array(needed, room.dtype)
+        if np.count_nonzero(short):
+            refusals.append(Refusal("Too many pods", short[0]))
+            for name, lacking in zip(USUAL, short[1:], strict=True):
+                refusals += _insufficient(name, requests.get(name, 0), lacking, nodes)
+        for name in sorted(requests.keys() - USUAL, key=_storage_first):
+            if requests[name] and not self._ignores(name):
+                lacking = nodes.free(name) < requests[name]
+                refusals += _insufficient(name, requests[name], lacking, nodes)
+        return refusals
 
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
-        resources = self.args.scoring_strategy.resources
-        return nodes.compute(
-            lambda these: self.scorer(usages(pod, these, resources, scoring=True), len(these))
-        )
+        return self.scoring.scores(pod, nodes)
 
     def _ignores(self, resource: str) -> bool:
         return is_extended_resource(resource) and (
             resource in (self.args.ignored_resources or ())
             or resource.partition("/")[0] in (self.args.ignored_resource_groups or ())
         )
+
+
+def _insufficient(name: str, request: int, lacking: Mask, nodes: Nodes) -> list[Refusal]:
+    if not np.count_nonzero(lacking):
+        return []
+    reason, too_small = f"Insufficient {name}", nodes.allocatable(name) < request
+    return [Refusal(reason, too_small, resolvable=False), Refusal(reason, lacking)]
+
+
+def _storage_first(name: str) -> tuple[bool, str]:
+    return name != "ephemeral-storage", name

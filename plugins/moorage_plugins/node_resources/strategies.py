@@ -1,15 +1,16 @@
 """The scoring strategies. Their names here are the ones that a configuration may use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from moorage.sdk import Ints, Mask, PluginArgs
+from moorage.sdk import Ints, Mask, PluginArgs, percent
 from moorage.sdk.kube import round_half_up
-from moorage_plugins.node_resources.usage import Floats, Usage
+from moorage_plugins.node_resources.room import Amounts
+from moorage_plugins.node_resources.usage import Scorer, Usage
 
 
 class Point(PluginArgs):
@@ -30,33 +31,26 @@ def _rising(shape: list[Point]) -> list[Point]:
 
 
 Shape = Annotated[list[Point], AfterValidator(_rising)]
-Scorer = Callable[[list[Usage], int], Ints]
-"""From the usage of each resource and the number of nodes, to a score per node."""
 
 
-def least_allocated(usages: list[Usage], size: int) -> Ints:
-    return _mean([(u.percent(u.spare), u.weight, u.present) for u in usages], size).astype(np.int64)
+def least_allocated(usage: Usage) -> Ints:
+    shares = _percent(usage.spare, usage.capacity)
+    return _mean(shares, usage.weights, usage.present).astype(np.int64)
 
 
-def most_allocated(usages: list[Usage], size: int) -> Ints:
-    return _mean([(_utilization(u), u.weight, u.present) for u in usages], size).astype(np.int64)
-
-
-def _utilization(usage: Usage) -> Floats:
-    return usage.percent(usage.capacity - usage.spare)
+def most_allocated(usage: Usage) -> Ints:
+    shares = _percent(usage.capacity - usage.spare, usage.capacity)
+    return _mean(shares, usage.weights, usage.present).astype(np.int64)
 
 
 def ratio(shape: list[Point]) -> Scorer:
     curve = np.array([_height(shape, percentage) for percentage in range(101)], float)
 
-    def scorer(usages: list[Usage], size: int) -> Ints:
-        scores = []
-        for usage in usages:
-            score = curve.take(_utilization(usage).astype(np.intp))
-            # A resource that scores 0 drops out of the mean, weight and all.
-            counted = score > 0 if usage.present is None else (score > 0) & usage.present
-            scores.append((score, usage.weight, counted))
-        return round_half_up(_mean(scores, size))
+    def scorer(usage: Usage) -> Ints:
+        scores = curve.take(_percent(usage.capacity - usage.spare, usage.capacity).astype(np.intp))
+        # A resource that scores 0 drops out of the mean, weight and all.
+        counted = scores > 0 if usage.present is None else (scores > 0) & usage.present
+        return round_half_up(_mean(scores, usage.weights, counted))
 
     return scorer
 
@@ -68,18 +62,29 @@ STRATEGIES: dict[str, Callable[[list[Point]], Scorer]] = {
 }
 
 
-def _mean(scores: Sequence[tuple[Floats, int, Mask | None]], size: int) -> Floats:
-    """Return the weighted mean, each node's over the resources it has. It uses up the scores."""
-    total = scores[0][0] if scores else np.zeros(size)
-    weights: Any = 0
-    for score, weight, counted in scores:
-        share = weight if counted is None else counted * weight
-        if counted is not None or weight != 1:
-            score *= share
-        if score is not total:
-            total += score
-        weights = weights + share
-    total /= (weights or 1) if isinstance(weights, int) else np.maximum(weights, 1)
+def _percent(part: Amounts, whole: Amounts) -> Amounts:
+    """Return `part * 100 // whole` as floats. It uses up `part`."""
+    if part.dtype.kind != "f":
+        return percent(part, whole).astype(float)
+    part *= 100.0
+    part /= whole
+    np.floor(part, out=part)
+    return part
+
+
+def _mean(scores: Amounts, weights: tuple[int, ...], counted: Mask | None) -> Amounts:
+    """Return the weighted mean, each node's over the resources that count. It uses up `scores`."""
+    divisor: Any = sum(weights)
+    if counted is not None or divisor != len(weights):
+        shares = np.array(weights, float)[:, None]
+        if counted is not None:
+            shares = shares * counted
+            divisor = np.maximum(shares.sum(0), 1)
+        scores *= shares
+    total: Amounts = scores[0]
+    for index in range(1, len(weights)):
+        total += scores[index]
+    total /= divisor
     return total
 
 

@@ -1,17 +1,14 @@
 """How full each resource of each node would be with the pod on it."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from moorage.sdk import Ints, Mask, Nodes, PluginArgs, Pod, percent
+from moorage.sdk import Ints, Mask, Nodes, PluginArgs, Pod
 from moorage.sdk.kube import is_counted_resource, is_scalar_resource
-
-Floats: TypeAlias = np.typing.NDArray[np.float64]
-
-_EXACT_IN_FLOAT = 2**53 // 100
+from moorage_plugins.node_resources.room import Amounts, Room
 
 
 class Resource(PluginArgs):
@@ -24,43 +21,44 @@ Resources = Annotated[list[Resource], AfterValidator(lambda listed: listed or CP
 
 
 class Usage(NamedTuple):
-    weight: int
-    spare: Ints
-    capacity: Any
-    """At least 1, so that it can be divided by. Floats, which are quicker, where that is exact."""
+    weights: tuple[int, ...]
+    spare: Amounts
+    """The scorer's own, to change in place."""
+    capacity: Amounts
     present: Mask | None
-    """The nodes that have any of the resource; None if all do."""
-
-    def percent(self, part: Any) -> Floats:
-        """Return `part * 100 // capacity`."""
-        if self.capacity.dtype != float:
-            return percent(part, self.capacity).astype(float)
-        share: Floats = part * 100.0
-        share /= self.capacity
-        return np.floor(share, out=share)
 
 
-def usages(pod: Pod, nodes: Nodes, resources: Iterable[Resource], *, scoring: bool) -> list[Usage]:
-    """With `scoring`, containers that name no cpu or memory count as taking a little."""
-    requests = pod.scoring_requests if scoring else pod.requests
-    return [
-        _usage(each, requests.get(each.name, 0), nodes, scoring)
-        for each in resources
+Scorer = Callable[[Usage], Ints]
+
+
+class Scoring:
+    """A scorer with its resources. With `assuming`, containers that name none take a little."""
+
+    def __init__(self, scorer: Scorer, resources: Iterable[Resource], *, assuming: bool) -> None:
+        self._scorer, self._assuming = scorer, assuming
+        self._counted = [each for each in resources if is_counted_resource(each.name)]
+        self._scalars = {each.name for each in self._counted if is_scalar_resource(each.name)}
+        self._usual = self._weighed({})
+
+    def scores(self, pod: Pod, nodes: Nodes) -> Ints:
+        requests = pod.scoring_requests if self._assuming else pod.requests
+        names, weights = self._weighed(requests) if self._scalars else self._usual
+        if not names:
+            return np.zeros(len(nodes), np.int64)
+        room = nodes.remembered(Room, names)
+        left, capacity, present = room.left(nodes), room.capacity, room.present
+        free = left[-len(names) :] if self._assuming else left[1 : 1 + len(names)]
+        rows = nodes.rows
+        # Of most nodes, it is quicker to score all and pick from the result.
+        if rows is not None and 2 * len(rows) < free.shape[1]:
+            free, capacity = free.take(rows, 1), capacity.take(rows, 1)
+            present, rows = None if present is None else present.take(rows, 1), None
+        spare = free - np.array([[requests.get(name, 0)] for name in names], room.dtype)
+        np.maximum(spare, 0, out=spare)
+        scores = self._scorer(Usage(weights, spare, capacity, present))
+        return scores if rows is None else scores.take(rows)
+
+    def _weighed(self, requests: Mapping[str, int]) -> tuple[tuple[str, ...], tuple[int, ...]]:
         # Free GPUs should neither draw nor repel a pod that wants none.
-        if is_counted_resource(each.name)
-        and (requests.get(each.name) or not is_scalar_resource(each.name))
-    ]
-
-
-def _usage(resource: Resource, request: int, nodes: Nodes, scoring: bool) -> Usage:
-    name = resource.name
-    spare = nodes.free(name, scoring=scoring) - request
-    np.maximum(spare, 0, out=spare)
-    unusual = nodes.column(
-        (_usage, name), lambda node: not 0 < node.allocatable.get(name, 0) < _EXACT_IN_FLOAT, bool
-    )
-    if np.count_nonzero(unusual):
-        capacity = nodes.allocatable(name)
-        return Usage(resource.weight, spare, np.maximum(capacity, 1), capacity > 0)
-    capacity = nodes.column((Usage, name), lambda node: node.allocatable.get(name, 0), float)
-    return Usage(resource.weight, spare, capacity, None)
+        used = [r for r in self._counted if r.name not in self._scalars or requests.get(r.name)]
+        return tuple(r.name for r in used), tuple(r.weight for r in used)

@@ -20,6 +20,8 @@ class VolumeZone(Plugin):
     watches = (kinds.CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS)
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | Refusal | None:
+        if not pod.claims:
+            return SKIP
         places = state.once(_places, pod, state.cluster)
         if isinstance(places, Refusal):
             return places

@@ -1,0 +1,40 @@
+"""What each node has of some resources, and has left, as one array that events keep current."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from moorage.sdk import Mask, Node, Nodes
+from moorage.sdk.kube import EXACT_IN_FLOAT
+
+Amounts: TypeAlias = np.typing.NDArray[Any]
+"""A row for each resource and a column for each node."""
+
+
+class Room:
+    """NumPy costs more by the call than by the node, so resources are worked on together."""
+
+    __slots__ = ("capacity", "dtype", "names", "present")
+
+    def __init__(self, everywhere: Nodes, names: tuple[str, ...]) -> None:
+        self.names = names
+        capacity = np.array([everywhere.allocatable(name) for name in names])
+        self.dtype = float if capacity.max() <= EXACT_IN_FLOAT else np.int64
+        """Floats are quicker, where they are exact."""
+        self.capacity: Amounts = np.maximum(capacity, 1).astype(self.dtype)
+        """At least 1, so that it can be divided by."""
+        self.present: Mask | None = None if capacity.all() else capacity > 0
+        """Where a node has any of a resource; None if all have all."""
+
+    def left(self, nodes: Nodes) -> Amounts:
+        """Return a row of places for pods, then what is free, then that as scoring sees it."""
+        key = (Room, self.names, self.dtype)
+        return nodes.everywhere.column(key, self._left, self.dtype, pods=True).T
+
+    def _left(self, node: Node) -> list[int]:
+        has = node.allocatable
+        left = [has.get("pods", 0) - len(node.pods)]
+        for requested in (node.requested, node.scoring_requested):
+            for name in self.names:
+                left.append(max(has.get(name, 0) - requested.get(name, 0), 0))
+        return left
