@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 
+import numpy as np
 import orjson
 import pytest
 from pydantic import TypeAdapter
@@ -84,16 +85,31 @@ async def test_compact_and_spaced_bodies_get_the_same_reply(seed):
         [node(n, str(rng.randint(1, 9)), unschedulable=rng.random() < 0.1) for n in names]
     )
     for offered in (names, rng.sample(names[:2000], 700), names[:1], [names[0] + "0", "-"], []):
+        service.cluster.table.by_membership(NameCodec).speed_up()
         body = {"Pod": pod(cpu="3"), "Nodes": None, "NodeNames": offered}
         for verb in ("/filter", "/prioritize"):
             compact = (await service.http.post(verb, content=orjson.dumps(body))).json()
             assert compact == (await service.http.post(verb, content=json.dumps(body))).json()
         assert sorted(row["Host"] for row in compact) == sorted(offered)
         service.cluster.remove_node(rng.choice(names[1:]))
-    listed = b",".join(
-        orjson.dumps(n.name) for n in service.cluster.table.nodes[:1500] if "," not in n.name
-    )
-    assert NameCodec(service.cluster.table.nodes).rows_of(b"[%b]" % listed) is not None
+
+
+@pytest.mark.parametrize("count", [300, 70_000])
+def test_a_codec_answers_alike_before_and_after_it_builds_its_arrays(count):
+    rng = random.Random(count)
+    names = [f"{'ip-10-0' * rng.randrange(3)}-{i}" for i in range(count)] + ['q"uote', "é"]
+    codec, row_of = NameCodec(names), {name: row for row, name in enumerate(names)}
+    for _ in range(11):
+        rows = rng.sample(range(len(names)), len(names))
+        offered = [names[row] for row in rows]
+        found = codec.rows_of(orjson.dumps(offered), row_of)
+        assert found.tolist() == rows
+        assert json.loads(codec.name_list(found[5:])) == offered[5:]
+        hosts = json.loads(codec.host_priorities(found[:99], np.arange(99), []))
+        assert hosts == [{"Host": name, "Score": i} for i, name in enumerate(offered[:99])]
+        for odd in (b'"new"', b"7", b"[]", b"", b'"-1"x'):
+            assert codec.rows_of(b"[%b,%b" % (odd, orjson.dumps(offered[:200])[1:]), row_of) is None
+    assert codec._arrays
 
 
 @pytest.mark.parametrize("changes", [False, True])

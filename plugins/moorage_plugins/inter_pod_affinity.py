@@ -37,6 +37,8 @@ class InterPodAffinity(Plugin):
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
         theirs = state.once(nodes.cluster.terms_selecting, pod)
+        if not (theirs or pod.affinity_terms):
+            return SKIP
         own = any(term.weight is None for term in pod.affinity_terms)
         return None if own or _required(theirs, anti=True) else SKIP
 
@@ -53,6 +55,9 @@ class InterPodAffinity(Plugin):
             yield Refusal(THEIR_ANTI_AFFINITY, clash)
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
+        theirs = state.once(nodes.cluster.terms_selecting, pod)
+        if not (theirs or pod.affinity_terms):
+            return SKIP
         return None if state.once(self._pulls, state, pod, nodes) else SKIP
 
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
-from moorage.sdk import ClusterView, Json, Pod, Selector
+from moorage.sdk import ClusterView, Json, Kind, Pod, Selector
 from moorage.sdk.kube import SelectorIndex, kinds
 
 CONTROLLERS = (kinds.REPLICATION_CONTROLLER, kinds.REPLICA_SET, kinds.STATEFUL_SET)
 OWNER_KINDS = (kinds.SERVICE, *CONTROLLERS)
+
+_BY_REFERENCE: dict[object, Kind] = {(kind.api_version, kind.name): kind for kind in CONTROLLERS}
+_EMPTY = Selector()
 
 
 def services_of(pod: Pod, cluster: ClusterView) -> list[tuple[str, Selector]]:
@@ -17,31 +20,26 @@ def services_of(pod: Pod, cluster: ClusterView) -> list[tuple[str, Selector]]:
 
 def sibling_selector(pod: Pod, cluster: ClusterView) -> Selector:
     """Return what the pod's Services and controller all select; empty if it has none."""
-    requirements = [r for _, selector in services_of(pod, cluster) for r in selector.requirements]
-    requirements += pod.owner_selector.requirements if pod.owner_selector else ()
-    owner = pod.controller or {}
-    for kind in CONTROLLERS:
-        if (owner.get("apiVersion"), owner.get("kind")) != (kind.api_version, kind.name):
-            continue
+    requirements = list(pod.owner_selector.requirements) if pod.owner_selector else []
+    for _, of_service in services_of(pod, cluster):
+        requirements += of_service.requirements
+    owner = pod.controller
+    if owner and (kind := _BY_REFERENCE.get((owner.get("apiVersion"), owner.get("kind")))):
         controller = cluster.get(kind, f"{pod.namespace}/{owner.get('name')}") or {}
-        if not (selector := (controller.get("spec") or {}).get("selector")):
-            continue
-        if kind is kinds.REPLICATION_CONTROLLER:
+        selector = (controller.get("spec") or {}).get("selector")
+        if selector and kind is kinds.REPLICATION_CONTROLLER:
             requirements = [each for each in requirements if each.key not in selector]
             requirements += Selector.of(selector).requirements
-        else:
+        elif selector:
             requirements += Selector.parse(selector).requirements
-    return Selector().also(requirements)
+    return _EMPTY.also(requirements) if requirements else _EMPTY
 
 
 def _services_by_namespace(
     services: Iterable[Json],
 ) -> dict[str, SelectorIndex[tuple[str, Selector]]]:
-    found: dict[str, SelectorIndex[tuple[str, Selector]]] = {}
-    for service in services:
-        if labels := (service.get("spec") or {}).get("selector"):
-            namespace, name = service["metadata"]["namespace"], service["metadata"]["name"]
-            if namespace not in found:
-                found[namespace] = SelectorIndex()
-            found[namespace].add(Selector.of(labels), (name, Selector.of(labels)))
-    return found
+    return SelectorIndex.by_namespace(
+        (each["metadata"]["namespace"], selector, (each["metadata"]["name"], selector))
+        for each in services
+        if (selector := Selector.of((each.get("spec") or {}).get("selector"))).requirements
+    )

@@ -8,7 +8,7 @@ from fastapi import Response
 
 from moorage.api.front import Handler
 from moorage.api.metrics import Metrics
-from moorage.api.neutral import neutral_reply, profile_of
+from moorage.api.neutral import is_shadowed, neutral_reply
 from moorage.api.questions import Questions
 from moorage.api.replies import problem_for, reply
 from moorage.api.verbs import Verbs
@@ -37,11 +37,13 @@ def handlers(scheduler: Scheduler, metrics: Metrics) -> dict[str, Handler]:
             call = Call(profile)
             scheduler.last_called[verb] = time.time()
             try:
-                if scheduler.profiles.has_shadow and verb in _NEUTRAL_IN_SHADOW:
-                    fields = Fields.of(body)
-                    if profile_of(scheduler.profiles, profile, fields).settings.mode == "shadow":
-                        await _in_shadow(verb, answer, call, body)
-                        return neutral_reply(verb, fields)
+                if (
+                    scheduler.profiles.has_shadow
+                    and verb in _NEUTRAL_IN_SHADOW
+                    and is_shadowed(scheduler.profiles, profile, body)
+                ):
+                    await _in_shadow(verb, answer, call, body)
+                    return neutral_reply(verb, Fields.of(body))
                 return await answer(call, body)
             except (InvalidInput, SchedulingError) as error:
                 call.outcome = _OUTCOMES.get(type(error), "error")

@@ -1,19 +1,37 @@
 """Prometheus metrics. Every label's values come from the configuration, so they are bounded."""
 
+import math
 import time
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from moorage.config.attachment import VERBS
 from moorage.engine.call import Call
 from moorage.engine.scheduler import Scheduler
 from moorage.engine.shadow import OUTCOMES
+from moorage.sources.kubernetes.reflector import NEVER
 from moorage.sources.kubernetes.store import Kubernetes
 
-_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5)
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5, math.inf)
+
+
+class _Latencies:
+    """A histogram's numbers. The library's own takes locks that one event loop has no use for."""
+
+    def __init__(self) -> None:
+        self.counts, self.seconds = [0] * len(_BUCKETS), 0.0
 
 
 class Metrics(Collector):
@@ -21,29 +39,34 @@ class Metrics(Collector):
         self._scheduler, self._registry = scheduler, CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
-        self._latency = Histogram(
-            "moorage_request_duration_seconds",
-            "Time to answer, by outcome: ok, refused, invalid or error.",
-            ("verb", "profile", "outcome"),
-            buckets=_BUCKETS,
-            registry=self._registry,
-        )
-        self._series: dict[tuple[str, str, str], Histogram] = {}
+        self._latencies: defaultdict[tuple[str, str, str], _Latencies] = defaultdict(_Latencies)
 
     def observe(self, verb: str, call: Call) -> None:
-        labels = (verb, call.profile_used, call.outcome)
-        if labels not in self._series:
-            self._series[labels] = self._latency.labels(*labels)
-        self._series[labels].observe(time.perf_counter() - call.began)
+        took = time.perf_counter() - call.began
+        latencies = self._latencies[verb, call.profile_used, call.outcome]
+        latencies.counts[bisect_left(_BUCKETS, took)] += 1
+        latencies.seconds += took
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
+        yield self._requests()
         yield from self._state()
         yield from self._plugins()
         if isinstance(store := self._scheduler.store, Kubernetes):
             yield from _watches(store)
+
+    def _requests(self) -> Metric:
+        family = HistogramMetricFamily(
+            "moorage_request_duration_seconds",
+            "Time to answer, by outcome: ok, refused, invalid or error.",
+            labels=("verb", "profile", "outcome"),
+        )
+        for labels, each in self._latencies.items():
+            buckets = zip(map(floatToGoString, _BUCKETS), accumulate(each.counts), strict=True)
+            family.add_metric(labels, list(buckets), each.seconds)
+        return family
 
     def _state(self) -> Iterator[Metric]:
         scheduler, cluster = self._scheduler, self._scheduler.cluster
@@ -110,7 +133,7 @@ def _watches(store: Kubernetes) -> Iterator[Metric]:
     skipped = CounterMetricFamily("moorage_skipped_objects", "Malformed objects.", labels=by_kind)
     for each in store.reflectors:
         labels = [each.kind.resource]
-        if each.heard_at is not None:
+        if each.heard_at != NEVER:
             age.add_metric(labels, time.monotonic() - each.heard_at)
         lists.add_metric(labels, each.lists)
         skipped.add_metric(labels, each.skipped)

@@ -1,16 +1,32 @@
 """Shadow mode's replies: whatever leaves kube-scheduler's own decision as it is."""
 
+import re
+from contextlib import suppress
+
+import orjson
 from fastapi import Response
 
 from moorage.api.replies import reply
 from moorage.api.wire import Fields, read_names, read_victims, read_whole_nodes, victims_reply
-from moorage.engine.profile import Profile, Profiles
+from moorage.engine.profile import Profiles
+from moorage.kube.faults import InvalidInput, Json
+
+_AFTER_POD = re.compile(rb',"Node(s|NameToVictims)":')
 
 
-def profile_of(profiles: Profiles, asked: str | None, fields: Fields) -> Profile:
+def is_shadowed(profiles: Profiles, asked: str | None, body: bytes) -> bool:
     """Find the profile without validating the pod, which must pass even if it cannot be read."""
-    spec = Fields(fields.require("Pod", dict)).get("spec", dict) or {}
-    return profiles.named(asked, {"schedulerName": Fields(spec).get("schedulerName", str)})
+    spec = {} if asked is not None else Fields(_pod_in(body)).get("spec", dict) or {}
+    named = {"schedulerName": Fields(spec).get("schedulerName", str)}
+    return profiles.named(asked, named).settings.mode == "shadow"
+
+
+def _pod_in(body: bytes) -> Json:
+    """kube-scheduler writes the pod first, so the nodes need not be read."""
+    if after_pod := _AFTER_POD.search(body):
+        with suppress(orjson.JSONDecodeError, InvalidInput):
+            return Fields(orjson.loads(body[: after_pod.start()] + b"}")).require("Pod", dict)
+    return Fields.of(body).require("Pod", dict)
 
 
 def neutral_reply(verb: str, fields: Fields) -> Response:

@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from moorage.api import answers, examples
 from moorage.api.contract import takes
-from moorage.api.replies import JSON, problems, reply
+from moorage.api.replies import JSON, JsonText, problems, reply
 from moorage.api.requests import typed_node
 from moorage.engine.scheduler import Scheduler
 from moorage.kube import kinds, schema
@@ -49,7 +49,7 @@ def router(scheduler: Scheduler) -> APIRouter:
     @routes.get("/nodes/{name}", summary="One node", **reading)
     async def read_node(name: Annotated[str, _named("general-01")]) -> Response:
         scheduler.require_ready()
-        return Response(_found(cluster.node(name), f"node {name}").json, media_type=JSON)
+        return JsonText(_found(cluster.node(name), f"node {name}").json)
 
     @routes.put(
         "/nodes/{name}",
@@ -63,7 +63,7 @@ def router(scheduler: Scheduler) -> APIRouter:
         node = await asyncio.to_thread(_node_named, name, await request.body())
         status = 200 if cluster.node(name) else 201
         await store.put(node)
-        return Response(node.json, status, media_type=JSON)
+        return JsonText(node.json, status)
 
     @routes.delete(
         "/nodes/{name}", summary="Remove a node. Its pods stay until deleted", **deleting
@@ -71,7 +71,7 @@ def router(scheduler: Scheduler) -> APIRouter:
     async def delete_node(name: Annotated[str, _named("spot-08")]) -> Response:
         store, node = standalone("delete a node"), _found(cluster.node(name), f"node {name}")
         await store.remove(kinds.NODE, name)
-        return Response(node.json, media_type=JSON)
+        return JsonText(node.json)
 
     @routes.get("/pods", summary="Every pod: bound, held or pending", **listing)
     async def list_pods(
@@ -87,7 +87,7 @@ def router(scheduler: Scheduler) -> APIRouter:
     ) -> Response:
         scheduler.require_ready()
         key = f"{namespace}/{name}"
-        return Response(_found(cluster.pod(key), f"pod {key}").as_json(), media_type=JSON)
+        return JsonText(_found(cluster.pod(key), f"pod {key}").as_json())
 
     @routes.delete("/pods/{namespace}/{name}", summary="Release what a pod holds", **deleting)
     async def delete_pod(
@@ -97,7 +97,7 @@ def router(scheduler: Scheduler) -> APIRouter:
         async with scheduler.binder.exclusive([key]):
             pod = _found(cluster.pod(key), f"pod {key}")
             await store.remove(kinds.POD, key)
-        return Response(pod.as_json(), media_type=JSON)
+        return JsonText(pod.as_json())
 
     @routes.get(
         "/usage",

@@ -14,6 +14,7 @@ from moorage.kube.compact import as_json
 from moorage.kube.faults import Fault, InvalidInput, Json
 
 JSON, PROBLEM = "application/json", "application/problem+json"
+_JSON_HEADER = (b"content-type", JSON.encode())
 _STATUSES = {Conflict: 409, PluginError: 500, NotStored: 507}
 
 
@@ -31,8 +32,16 @@ class Problem(BaseModel):
     errors: list[FieldError] = []
 
 
+class JsonText(Response):
+    """A reply that is JSON already. Response's own constructor is slow at working out headers."""
+
+    def __init__(self, body: bytes, status: int = 200) -> None:
+        self.status_code, self.body, self.background = status, body, None
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), _JSON_HEADER]
+
+
 def reply(body: object, status: int = 200) -> Response:
-    return Response(as_json(body), status, media_type=JSON)
+    return JsonText(as_json(body), status)
 
 
 def problem(status: int, detail: str, headers: Any = None, **more: object) -> Response:

@@ -20,6 +20,7 @@ from moorage.kube.workloads import WORKLOADS, Template
 M = TypeVar("M", bound=BaseModel)
 
 _NOT_EXPANDED = ("DaemonSet", "CronJob", "ReplicationController")
+_Take = Callable[[Json], None]
 _Placeable = schema.Pod | object_schema.Workload
 
 
@@ -51,7 +52,7 @@ class PlacementRequest(_Body):
 
 
 def read_explain(source: Source, watches: Iterable[Kind]) -> Question:
-    def fill(question: Question, body: ExplainRequest, take: Callable[[Json], None]) -> None:
+    def fill(question: Question, body: ExplainRequest, take: _Take) -> None:
         question.profile = body.profile
         read_all(body.pod, take, ("pod",), "Pod")
 
@@ -59,13 +60,14 @@ def read_explain(source: Source, watches: Iterable[Kind]) -> Question:
 
 
 def read_placements(source: Source, watches: Iterable[Kind]) -> Question:
-    def fill(question: Question, body: PlacementRequest, take: Callable[[Json], None]) -> None:
+    def fill(question: Question, body: PlacementRequest, take: _Take) -> None:
         if body.pods is None and not body.remove_nodes:
             raise invalid("is required", "pods")
         question.profile, question.remove_nodes = body.profile, body.remove_nodes or []
         question.commit, question.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
         read_all(body.pods, take, ("pods",), "Pod")
-        question.add_nodes = read_all(body.add_nodes, typed_node, ("addNodes",), "Node")
+        if body.add_nodes is not None:
+            question.add_nodes = read_all(body.add_nodes, typed_node, ("addNodes",), "Node")
         if body.cluster is not None:
             known = kinds.with_built_in(watches)
             objects = read_all(body.cluster, lambda each: parse_object(each, known), ("cluster",))
@@ -95,7 +97,7 @@ def _read(
     source: Source,
     watches: Iterable[Kind],
     model: type[M],
-    fill: Callable[[Question, M, Callable[[Json], None]], None],
+    fill: Callable[[Question, M, _Take], None],
 ) -> Question:
     """Read a request object or, as a convenience, bare manifests."""
     question = Question()

@@ -60,7 +60,7 @@ async def _warm_up(scheduler: Scheduler) -> None:
     while scheduler.store.unready():
         await asyncio.sleep(0.01)
     scheduler.cluster.image("")
-    scheduler.cluster.table.by_membership(NameCodec)
+    scheduler.cluster.table.by_membership(NameCodec).speed_up()
     scheduler.inherit_parked_pods()
     gc.freeze()
 

@@ -6,7 +6,7 @@ import orjson
 from fastapi import Response
 
 from moorage.api.name_codec import NameCodec
-from moorage.api.replies import JSON, reply
+from moorage.api.replies import JsonText, reply
 from moorage.api.sent_nodes import SentNodes
 from moorage.api.wire import (
     Fields,
@@ -38,18 +38,19 @@ class Verbs:
     async def filter(self, call: Call, body: bytes) -> Response:
         pod, offer, texts = self._read_quickly(body) or self._read(body)
         found, filtered = await self._extender.filter(call, pod, offer)
-        codec, passed = _codec(found.cluster), found.rows[filtered.passing]
+        codec, passed = _codec(found.cluster), filtered.nodes.where(filtered.passing).rows
+        assert passed is not None
         failed: dict[bool, Json] = {True: {}, False: dict.fromkeys(found.unknown, UNKNOWN_NODE)}
         for _, reasons, resolvable, at in filtered.rejections:
-            names = map(codec.names.__getitem__, found.rows.take(at).tolist())
+            names = codec.names_of(found.rows.take(at))
             failed[resolvable] |= dict.fromkeys(names, ", ".join(reasons))
         call.outcome = "ok" if len(passed) else "refused"
         if call.profile and isinstance(offer, Found):
             self._extender.ahead.expect(call.profile, pod, passed)
-        items = map(orjson.Fragment, compress(texts or (), filtered.passing))
+        items = None if texts is None else map(orjson.Fragment, compress(texts, filtered.passing))
         return reply(
             {
-                "Nodes": None if texts is None else {"items": list(items)},
+                "Nodes": items and {"items": list(items)},
                 "NodeNames": orjson.Fragment(codec.name_list(passed)) if texts is None else None,
                 "FailedNodes": failed[True],
                 "FailedAndUnresolvableNodes": failed[False],
@@ -62,7 +63,7 @@ class Verbs:
         pod, offer, _ = self._read_quickly(body) or self._read(body)
         found, scores = await self._extender.prioritize(call, pod, offer)
         hosts = _codec(found.cluster).host_priorities(found.rows, scores, found.unknown)
-        return Response(hosts, media_type=JSON)
+        return JsonText(hosts)
 
     async def preempt(self, call: Call, body: bytes) -> Response:
         fields = Fields.of(body)
@@ -88,8 +89,10 @@ class Verbs:
     def _read_quickly(self, body: bytes) -> _Args | None:
         """Read a body that ends as kube-scheduler's do, with the names of known nodes."""
         at = body.find(_NAMES) if body.endswith(b'"]}') else -1
-        rows = _codec(self._cluster).rows_of(body[at + len(_NAMES) - 1 : -1]) if at > 0 else None
-        if rows is None:
+        if at <= 0:
+            return None
+        listed = body[at + len(_NAMES) - 1 : -1]
+        if (rows := _codec(self._cluster).rows_of(listed, self._cluster.table.row_of)) is None:
             return None
         rest = body[:at] + b"}"
         if not self._last or self._last[0] != rest:  # Prioritize repeats the pod of filter.

@@ -123,6 +123,10 @@ class Nodes:
         mask[[self._table.row_of[name] for name in names if name in self._table.row_of]] = True
         return self.take(mask)
 
+    def names_at(self, positions: Rows) -> list[str]:
+        rows = positions if self.rows is None else self.rows.take(positions)
+        return list(map(self._table.names.__getitem__, rows.tolist()))
+
     def name_ranks(self) -> Rows:
         """Return each node's place in alphabetical order."""
         return self.take(self._table.by_membership(_name_ranks))

@@ -1,6 +1,6 @@
 """From an object's labels to the selectors that may match it, without trying them all."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Generic, Self, TypeVar
 
 from moorage.cluster.forkable import Postings
@@ -14,6 +14,15 @@ class SelectorIndex(Generic[T]):
 
     def __init__(self) -> None:
         self._filed: Postings[tuple[str, str] | None, T, Selector] = Postings()
+
+    @classmethod
+    def by_namespace(cls, entries: Iterable[tuple[str, Selector, T]]) -> dict[str, Self]:
+        indexes: dict[str, Self] = {}
+        for namespace, selector, entry in entries:
+            if namespace not in indexes:
+                indexes[namespace] = cls()
+            indexes[namespace].add(selector, entry)
+        return indexes
 
     def fork(self) -> Self:
         twin = object.__new__(type(self))

@@ -1,14 +1,15 @@
 """What each plugin method may return, and the easy forms in terms of the columnar ones."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
 from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from moorage.cluster.columns import Rows
+from moorage.config.versions import IN_TREE
 from moorage.engine.step import BadResult
 from moorage.kube.names import is_qualified_name
 from moorage.sdk import (
@@ -45,7 +46,12 @@ def filter_of(plugin: Plugin) -> Filter | None:
     """Return the plugin's filter, over the nodes that a mask says are still candidates."""
     name = type(plugin).__name__
     if whole := getattr(plugin, "filter", None):
-        return lambda state, pod, nodes, open_: _grouped(name, whole(state, pod, nodes), open_)
+
+        def at_once(state: CycleState, pod: Pod, nodes: Nodes, open_: Mask) -> list[Rejection]:
+            result = whole(state, pod, nodes)
+            return [] if result is None else _grouped(name, result, open_)
+
+        return at_once
     if not (one := getattr(plugin, "filter_node", None)):
         return None
 
@@ -78,10 +84,12 @@ def filter_of(plugin: Plugin) -> Filter | None:
 
 def score_of(plugin: Plugin) -> Score | None:
     """Return the plugin's score, normalized and checked."""
-    raw = getattr(plugin, "score", None) or _score_node_of(plugin)
+    raw: Any = getattr(plugin, "score", None) or _score_node_of(plugin)
     normalize = getattr(plugin, "normalize_score", None)
     if not raw:
         return None
+    if type(plugin).__name__ in IN_TREE:  # Their scores are tested, and checking is not free.
+        return raw if not normalize else partial(_normalized, raw, normalize)
 
     def score(state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
         scores = _integers(raw(state, pod, nodes), len(nodes))
@@ -94,6 +102,12 @@ def score_of(plugin: Plugin) -> Score | None:
         return scores
 
     return score
+
+
+def _normalized(
+    raw: Score, normalize: Callable[..., Ints], state: CycleState, pod: Pod, nodes: Nodes
+) -> Ints:
+    return normalize(state, pod, raw(state, pod, nodes))
 
 
 def _score_node_of(plugin: Plugin) -> Callable[[CycleState, Pod, Nodes], object] | None:
@@ -191,22 +205,20 @@ def _integers(scores: object, size: int) -> Ints:
 
 def _grouped(plugin: str, result: object, open_: Mask) -> list[Rejection]:
     """Split the refused candidates into groups whose members have the same reasons."""
-    if result is None:
-        return []
     hits = []
-    single = isinstance(result, Refusal) or not isinstance(result, Iterable)
+    single = isinstance(result, Refusal) or not hasattr(result, "__iter__")
     for refusal in [result] if single else result:  # type: ignore[attr-defined]
         hit = open_ & _mask(refusal, open_)
-        if np.count_nonzero(hit):
-            hits.append((refusal, hit))
+        if len(at := hit.nonzero()[0]):
+            hits.append((refusal, hit, at))
     if not hits:
         return []
     if len(hits) == 1:
-        refusal, hit = hits[0]
-        return [Rejection(plugin, (refusal.reason,), refusal.resolvable, hit.nonzero()[0])]
-    refused = np.logical_or.reduce([hit for _, hit in hits])
+        refusal, _, at = hits[0]
+        return [Rejection(plugin, (refusal.reason,), refusal.resolvable, at)]
+    refused = reduce(np.logical_or, [hit for _, hit, _ in hits])
     groups = [Rejection(plugin, (), True, refused.nonzero()[0])]
-    for refusal, hit in hits:
+    for refusal, hit, _ in hits:
         groups = [part for group in groups for part in _split(group, refusal, hit)]
     return groups
 
@@ -224,6 +236,6 @@ def _split(group: Rejection, refusal: Refusal, hit: Mask) -> list[Rejection]:
 def _mask(refusal: object, open_: Mask) -> Mask:
     if isinstance(refusal, Refusal) and isinstance(refusal.reason, str):
         where = open_ if refusal.where is None else np.asarray(refusal.where)
-        if where.dtype == bool and where.shape == open_.shape:
+        if where.dtype.kind == "b" and where.shape == open_.shape:
             return where
     raise BadResult("did not give Refusals with one flag for each node")

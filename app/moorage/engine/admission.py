@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from moorage.cluster.state import Cluster
 from moorage.config.resolve import DEFAULT_NAME
-from moorage.engine.pacing import paced
+from moorage.engine.pacing import Pace
 from moorage.engine.profile import Profiles
 from moorage.engine.question import Question
 from moorage.kube import kinds
@@ -41,7 +41,9 @@ async def admit(question: Question, cluster: Cluster, profiles: Profiles) -> Bat
         classes = _by_name(_sent(question, kinds.PRIORITY_CLASS)) | classes
     claims: list[Json] = []
     keys: set[str] = set()
-    async for template in paced(question.templates):
+    pace = Pace()
+    for template in question.templates:
+        await pace.keep()  # A workload may have no replicas.
         as_asked = digest(template.manifest["spec"]) if question.commit else ""
         if warning := _resolve_priority(template.manifest["spec"], classes):
             batch.warnings[warning] = None
@@ -50,7 +52,8 @@ async def admit(question: Question, cluster: Cluster, profiles: Profiles) -> Bat
             batch.warnings[
                 f'no profile has the schedulerName "{wanted}", so the first was used'
             ] = None
-        async for pod, its_claims in paced(template.pods()):
+        for pod, its_claims in template.pods():
+            await pace.keep()
             if pod.key in keys:
                 raise invalid(f"{pod.key} is there twice; each pod needs its own name", "pods")
             keys.add(pod.key)
@@ -58,7 +61,8 @@ async def admit(question: Question, cluster: Cluster, profiles: Profiles) -> Bat
             batch.pods.append(pod)
             claims += its_claims
     batch.objects = list(question.objects)
-    async for claim in paced(claims):
+    for claim in claims:
+        await pace.keep()
         batch.objects.append(Resource(kinds.CLAIM, kinds.CLAIM.parse(claim)))
     if batch.objects:
         _default_storage_class(
@@ -79,6 +83,8 @@ def _resolve_priority(spec: Json, classes: dict[str, Json]) -> str | None:
     if spec.get("priority") is not None:
         return None
     name = spec.get("priorityClassName")
+    if not (name or classes):
+        return None
     if name in _SYSTEM_CLASSES:
         spec["priority"] = _SYSTEM_CLASSES[name]
         return None

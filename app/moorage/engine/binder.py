@@ -1,8 +1,8 @@
 """Bind is the authority: it checks and reserves in one step, and sees each hold to its end."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from moorage.cluster.state import Cluster
@@ -11,6 +11,7 @@ from moorage.engine.errors import BindRefused, BindUncertain, NotReady, survived
 from moorage.engine.profile import Profile
 from moorage.engine.reservation import Reservation
 from moorage.engine.store import Store
+from moorage.engine.turns import Turn
 from moorage.sdk import Pod
 
 DEADLINE = 4.0
@@ -41,23 +42,12 @@ class Binder:
 
     def __init__(self, cluster: Cluster, store: Store) -> None:
         self._cluster, self._store = cluster, store
-        self._busy: dict[str, asyncio.Event] = {}
+        self._busy: dict[str, Turn] = {}
         self._promised: dict[str, tuple[Pod, asyncio.TimerHandle]] = {}
         self._unconfirmed: dict[str, _Unconfirmed] = {}
 
-    @asynccontextmanager
-    async def exclusive(self, keys: Collection[str]) -> AsyncIterator[None]:
-        """Work on these pods alone, after any earlier request for one of them is done."""
-        while earlier := next((self._busy[key] for key in keys if key in self._busy), None):
-            await earlier.wait()
-        done = asyncio.Event()
-        self._busy.update(dict.fromkeys(keys, done))
-        try:
-            yield
-        finally:
-            for key in keys:
-                del self._busy[key]
-            done.set()
+    def exclusive(self, keys: Collection[str]) -> Turn:
+        return Turn(self._busy, keys)
 
     def promise(self, placed: Pod) -> None:
         """Hold a pod briefly for `decide` mode. No call reports an abandoned attempt."""

@@ -6,7 +6,7 @@ from moorage.engine.admission import Batch
 from moorage.engine.binder import deadline
 from moorage.engine.cycle import filter_one
 from moorage.engine.errors import Conflict, PluginError
-from moorage.engine.pacing import paced
+from moorage.engine.pacing import Pace
 from moorage.engine.plan import (
     Placement,
     Progress,
@@ -28,9 +28,11 @@ class Commit:
         self._added: list[Resource] = []
 
     async def run(self, placements: list[Placement], progress: Progress | None) -> None:
+        keys = {each.pod.key for each in placements}
         # Objects take turns as pods do, or one request's undoing could remove what another kept.
-        keys = {f"{kind.resource} {kind.key(manifest)}" for kind, manifest in self._batch.objects}
-        async with self._scheduler.binder.exclusive(keys | {each.pod.key for each in placements}):
+        for kind, manifest in self._batch.objects:
+            keys.add(f"{kind.resource} {kind.key(manifest)}")
+        async with self._scheduler.binder.exclusive(keys):
             queue = in_queue_order([each for each in placements if not self._is_repeat(each)])
             if planned := len(queue) > 1:
                 fork = self._cluster.fork()
@@ -71,11 +73,9 @@ class Commit:
         for each in queue:
             if planned and not each.node:
                 continue
-            name = each.node if each.node and cluster.node(each.node) else None
-            filtered = filter_one(each.profile, cluster, each.pod, name) if name else None
-            if filtered and filtered.passing[0]:
-                node = cluster.node(name or "")
-            else:
+            node = cluster.node(each.node) if each.node else None
+            filtered = filter_one(each.profile, cluster, each.pod, node.name) if node else None
+            if not (filtered and filtered.passing[0]):
                 filtered, _, node, *_ = each.decide(cluster, self._batch, recorded=True)
             if node:
                 reservation = Reservation(each.profile, cluster, filtered.state, each.pod, node)
@@ -83,30 +83,37 @@ class Commit:
                 self._held.append((each, reservation))
 
     async def _bind(self, queue: list[Placement]) -> None:
-        store = self._scheduler.store
+        store, pace = self._scheduler.store, Pace()
         await self._drop_failed(queue)
-        until = deadline()
-        if any(reservation.has_to_prepare for _, reservation in self._held):
+        if preparing := [each for _, each in self._held if each.has_to_prepare]:
             # Together, since a permit may wait for the rest of its gang.
-            await asyncio.gather(*(reservation.prepare(until) for _, reservation in self._held))
+            until = deadline()
+            await asyncio.gather(*(each.prepare(until) for each in preparing))
             await self._drop_failed(queue)
-        async for _, reservation in paced(self._held):
-            await reservation.bind(store, deadline())
+        for _, reservation in self._held:
+            await pace.keep()
+            # In standalone state the in-tree binder never waits, so it is spared a timer.
+            await reservation.bind(store, None if reservation.profile.binds_in_tree else deadline())
         await self._drop_failed(queue)
-        if self._held:
-            await store.confirm([each.placed for _, each in self._held], self._added)
+        if placed := [each.placed for _, each in self._held]:
+            await store.confirm(placed, self._added)
         confirmed, self._held, self._added = self._held, [], []
-        async for _, reservation in paced(confirmed):
-            await reservation.announce(deadline())
+        for _, reservation in confirmed:
+            if reservation.profile.post_bind:
+                await pace.keep()
+                await reservation.announce(deadline())
 
     async def _drop_failed(self, queue: list[Placement]) -> None:
+        all_stand = len(self._held) == len(queue) > 0
         for placement, reservation in self._held:
             if isinstance(reservation.failure, PluginError):
                 raise reservation.failure
             if reservation.failure:
                 placement.withdraw(str(reservation.failure))
-        self._gives_up(queue)
-        await self._undo([held for held in self._held if not held[0].node])
+                all_stand = False
+        if not all_stand:
+            self._gives_up(queue)
+            await self._undo([held for held in self._held if not held[0].node])
 
     async def _undo(self, dropped: list[tuple[Placement, Reservation]]) -> None:
         reservations = dict.fromkeys(reservation for _, reservation in reversed(dropped))

@@ -3,13 +3,13 @@
 Nothing here waits, so each decision sees one state.
 """
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from moorage.cluster.columns import Rows
+from moorage.cluster.columns import Rows, every
 from moorage.cluster.state import Cluster
 from moorage.engine.adapters import Rejection
 from moorage.engine.profile import Profile
@@ -28,15 +28,18 @@ class Filtered:
     refused_outright: str | None = None
     """The reason, if the pod was refused before any node was looked at."""
 
-    @property
-    def feasible(self) -> Nodes:
-        return self.nodes.where(self.passing)
+    def count_passing(self) -> int:
+        count = len(self.passing)
+        for rejection in self.rejections:
+            count -= len(rejection.at)
+        return count
 
-    def reasons(self) -> Counter[str]:
-        counted: Counter[str] = Counter()
+    def reasons(self) -> dict[str, int]:
+        """Return how many nodes gave each."""
+        counted: dict[str, int] = {}
         for rejection in self.rejections:
             for reason in rejection.reasons:
-                counted[reason] += len(rejection.at)
+                counted[reason] = counted.get(reason, 0) + len(rejection.at)
         return counted
 
     def message(self) -> str:
@@ -54,21 +57,16 @@ class Scored(NamedTuple):
     by_plugin: dict[str, Ints]
     """Weighted."""
 
-    def best(self) -> int:
-        """Return the position of the best node; of equals, the first by name."""
-        tied = (self.totals == self.totals[self.totals.argmax()]).nonzero()[0]
-        if len(tied) == 1:
-            return int(tied[0])
-        rows = tied if self.nodes.rows is None else self.nodes.rows.take(tied)
-        return int(tied[self.nodes.everywhere.name_ranks().take(rows).argmin()])
-
-    def top(self, count: int, best: int | None = None) -> Rows:
-        """Return the positions of the best node and of some that come next."""
-        positions, rest = [self.best() if best is None else best], self.totals.copy()
-        for _ in range(min(count, len(rest)) - 1):
-            rest[positions[-1]] = _LOWEST
-            positions.append(int(rest.argmax()))
-        return np.array(positions)
+    def top(self, count: int) -> list[int]:
+        """Return the positions of the best nodes, best first; of equals, the first by name."""
+        ranks = self.nodes.everywhere.name_ranks()
+        merit = self.totals * len(ranks)
+        merit -= self.nodes.take(ranks)
+        positions = []
+        for _ in range(min(count, len(merit))):
+            positions.append(at := int(merit.argmax()))
+            merit[at] = _LOWEST
+        return positions
 
     def ranking(self) -> Rows:
         return np.lexsort((self.nodes.name_ranks(), -self.totals))
@@ -79,8 +77,8 @@ class Decision(NamedTuple):
     scored: Scored | None = None
     node: Node | None = None
     score: int | None = None
-    at: int | None = None
-    """The node's position in `scored`."""
+    top: Sequence[int] = ()
+    """The positions in `scored` of that node and the runners-up."""
 
 
 def without_self(cluster: Cluster, pod: Pod) -> Cluster:
@@ -92,14 +90,18 @@ def without_self(cluster: Cluster, pod: Pod) -> Cluster:
     return cluster
 
 
-def decide(profile: Profile, cluster: Cluster, pod: Pod) -> Decision:
-    filtered = filter_nodes(profile, cluster, pod)
-    feasible = filtered.feasible
+def decide(profile: Profile, cluster: Cluster, pod: Pod, ranked: int = 1) -> Decision:
+    return choose(profile, pod, filter_nodes(profile, cluster, pod), ranked)
+
+
+def choose(profile: Profile, pod: Pod, filtered: Filtered, ranked: int) -> Decision:
+    """Score the nodes that passed, and rank so many of the best."""
+    feasible = filtered.nodes.where(filtered.passing)
     if not len(feasible):
         return Decision(filtered)
     scored = score_nodes(profile, filtered.state, pod, feasible)
-    best = scored.best()
-    return Decision(filtered, scored, feasible[best], int(scored.totals[best]), best)
+    top = scored.top(ranked)
+    return Decision(filtered, scored, feasible[top[0]], scored.totals.item(top[0]), top)
 
 
 def filter_nodes(
@@ -118,13 +120,17 @@ def filter_one(profile: Profile, cluster: Cluster, pod: Pod, node_name: str) -> 
 
 def score_nodes(profile: Profile, state: CycleState, pod: Pod, nodes: Nodes) -> Scored:
     """Score one or more nodes."""
-    skipped = {step.plugin for step in profile.pre_score if step.run(state, pod, nodes) is SKIP}
-    totals, by_plugin = np.zeros(len(nodes), np.int64), {}
+    skipped = set()
+    for step in profile.pre_score:
+        if step.run(state, pod, nodes) is SKIP:
+            skipped.add(step.plugin)
+    totals, by_plugin, weights = np.zeros(len(nodes), np.int64), {}, profile.resolved.weights
     for step in profile.score:
         if step.plugin not in skipped and (scores := step.run(state, pod, nodes)) is not None:
-            weight = profile.resolved.weights[step.plugin]
-            by_plugin[step.plugin] = scores if weight == 1 else scores * weight
-            totals += by_plugin[step.plugin]
+            if (weight := weights[step.plugin]) != 1:
+                scores = scores * weight
+            by_plugin[step.plugin] = scores
+            totals += scores
     return Scored(nodes, totals, by_plugin)
 
 
@@ -151,9 +157,9 @@ def warnings_for(profile: Profile, state: CycleState, pod: Pod) -> list[str]:
 
 def _filter(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> Filtered:
     state, nodes = CycleState(cluster, pod), Nodes(cluster, rows)
-    filtered = Filtered(state, nodes, np.ones(len(nodes), bool), [])
+    filtered = Filtered(state, nodes, every(len(nodes)), [])
     skipped = _pre_filter(profile, pod, filtered)
-    remaining = int(np.count_nonzero(filtered.passing))
+    remaining = filtered.count_passing()
     for step in profile.filter:
         if remaining and step.plugin not in skipped:
             for rejection in step.run(state, pod, nodes, filtered.passing):

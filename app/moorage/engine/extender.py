@@ -9,9 +9,9 @@ import numpy as np
 
 from moorage.engine.ahead import ScoresAhead
 from moorage.engine.call import Call
-from moorage.engine.cycle import Filtered, annotations_for, filter_nodes, score_nodes
+from moorage.engine.cycle import Filtered, annotations_for, choose, filter_nodes
 from moorage.engine.errors import BindRefused, SchedulingError
-from moorage.engine.history import Record
+from moorage.engine.history import BEST, Record
 from moorage.engine.offer import Found, Offer, find
 from moorage.engine.outside import look_up
 from moorage.engine.preemption import Preemption
@@ -76,7 +76,7 @@ class Extender:
         except SchedulingError as error:
             record.error = str(error)
             raise
-        record.note_scores(scored)
+        record.note_scores(scored, scored.top(BEST))
         scores = scored.totals - scored.totals.min()
         span = max(int(scores.max()), 1)
         scores *= profile.settings.max_score
@@ -147,14 +147,14 @@ class Extender:
 
     def _choose(self, profile: Profile, pod: Pod, filtered: Filtered, record: Record) -> None:
         """Score as well: to pass only the best node, or in shadow to compare with later."""
-        scheduler, feasible = self._scheduler, filtered.feasible
-        scored = score_nodes(profile, filtered.state, pod, feasible) if len(feasible) else None
-        record.note_scores(scored)
+        scheduler = self._scheduler
+        _, scored, node, _, top = choose(profile, pod, filtered, BEST)
+        if scored:
+            record.note_scores(scored, top)
         if profile.settings.mode == "shadow":
             scheduler.shadow.expect(pod, record, filtered, scored)
-        elif scored:
-            best = scored.best()
-            node, at = feasible[best], filtered.passing.nonzero()[0][best]
+        elif node:
+            at = filtered.passing.nonzero()[0][top[0]]
             filtered.passing = np.arange(len(filtered.passing)) == at
             if scheduler.cluster.node(node.name):
                 annotations = annotations_for(profile, filtered.state, pod, node)

@@ -2,9 +2,12 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import itemgetter
+
+import numpy as np
 
 from moorage.engine.cycle import Filtered, Scored
 from moorage.engine.profile import Profile
@@ -13,6 +16,7 @@ from moorage.sdk import Ints, Json, Pod
 KEPT = 10_000
 BEST = 5
 _MOST_REASONS, _LONGEST_TEXT = 20, 2000
+_COUNT = itemgetter(1)
 
 
 @dataclass(slots=True, eq=False)
@@ -29,7 +33,7 @@ class Record:
     reasons: tuple[tuple[str, int], ...] = ()
     message: str = ""
     error: str | None = None
-    best: tuple[str, ...] = ()
+    best: Sequence[str] = ()
     scores: tuple[tuple[str, Ints], ...] = ()
     bind: tuple[str, str | None] | None = None
     shadow: Json | None = None
@@ -41,17 +45,16 @@ class Record:
         record = cls(source, pod.key, pod.uid, profile.name, profile.config_hash)
         if filtered:
             record.offered = len(filtered.passing)
-            record.feasible = record.offered - sum(len(each.at) for each in filtered.rejections)
-            counted = filtered.reasons().most_common(_MOST_REASONS) if filtered.rejections else ()
-            record.reasons = tuple((reason[:_LONGEST_TEXT], count) for reason, count in counted)
+            record.feasible = filtered.count_passing()
+            counted = sorted(filtered.reasons().items(), key=_COUNT, reverse=True)[:_MOST_REASONS]
+            record.reasons = tuple([(reason[:_LONGEST_TEXT], count) for reason, count in counted])
             record.message = "" if record.feasible else filtered.message()[:_LONGEST_TEXT]
         return record
 
-    def note_scores(self, scored: Scored | None, best: int | None = None) -> None:
-        if scored:
-            top = scored.top(BEST, best)
-            self.best = tuple([scored.nodes[at].name for at in top.tolist()])
-            self.scores = tuple([(name, each.take(top)) for name, each in scored.by_plugin.items()])
+    def note_scores(self, scored: Scored, top: Sequence[int]) -> None:
+        at = np.array(top)
+        self.best = scored.nodes.names_at(at)
+        self.scores = tuple([(name, each.take(at)) for name, each in scored.by_plugin.items()])
 
     def repeats(self, earlier: "Record") -> bool:
         def outcome(record: Record) -> object:

@@ -1,21 +1,19 @@
 """Long work on the event loop, in slices, so that the verbs and probes still answer."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
+from time import monotonic
 
 SLICE = 0.002
 
 
-async def paced(items: Iterable[T]) -> AsyncIterator[T]:
-    due = None
-    for item in items:
-        if due is None:
-            due = time.monotonic() + SLICE
-        elif time.monotonic() > due:
+class Pace:
+    __slots__ = ("_due",)
+
+    def __init__(self) -> None:
+        self._due = monotonic() + SLICE
+
+    async def keep(self) -> None:
+        """Let other requests run, if this slice is used up."""
+        if monotonic() > self._due:
             await asyncio.sleep(0)
-            due = time.monotonic() + SLICE
-        yield item
+            self._due = monotonic() + SLICE

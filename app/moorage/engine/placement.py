@@ -7,8 +7,9 @@ from moorage.engine.admission import Batch, admit
 from moorage.engine.commit import Commit
 from moorage.engine.explain import explain
 from moorage.engine.outside import LOOKUPS_AT_ONCE, look_up
-from moorage.engine.pacing import paced
+from moorage.engine.pacing import Pace
 from moorage.engine.plan import (
+    Placement,
     Progress,
     in_queue_order,
     placements_for,
@@ -41,10 +42,8 @@ async def place(
         batch.add_objects_to(cluster)
         await _what_if(question, cluster, batch)
     placements = placements_for(batch.pods, profiles, question.profile)
-    if waiting := [each for each in placements if each.profile.lookups]:
-        for start in range(0, len(waiting), LOOKUPS_AT_ONCE):
-            some = waiting[start : start + LOOKUPS_AT_ONCE]
-            await asyncio.gather(*(look_up(each.profile.lookups, each.pod) for each in some))
+    if profiles.has_lookups:
+        await _look_up_all(placements)
     if question.commit:
         commit = Commit(scheduler, batch, all_or_nothing=question.all_or_nothing)
         await commit.run(placements, progress)
@@ -52,9 +51,12 @@ async def place(
         await plan(in_queue_order(placements), cluster, batch, progress=progress)
         if question.all_or_nothing:
             withdraw_unless_all_fit(placements)
-    placed = sum(1 for each in placements if each.node)
+    answers, placed = [], 0
+    for each in placements:
+        answers.append(each.as_json())
+        placed += bool(each.node)
     return {
-        "placements": [each.as_json() for each in placements],
+        "placements": answers,
         "placed": placed,
         "committed": question.commit and placed > 0,
         "warnings": list(batch.warnings),
@@ -80,6 +82,13 @@ async def explain_first(scheduler: Scheduler, question: Question) -> Json:
     return answer | {"warnings": [*batch.warnings, *answer["warnings"]]}
 
 
+async def _look_up_all(placements: list[Placement]) -> None:
+    waiting = [each for each in placements if each.profile.lookups]
+    for start in range(0, len(waiting), LOOKUPS_AT_ONCE):
+        some = waiting[start : start + LOOKUPS_AT_ONCE]
+        await asyncio.gather(*(look_up(each.profile.lookups, each.pod) for each in some))
+
+
 def _first_copy(template: Template) -> Template:
     template.ordinals = template.ordinals and template.ordinals[:1]
     return template
@@ -89,8 +98,9 @@ async def _cluster_for(scheduler: Scheduler, question: Question) -> Cluster:
     if question.cluster is None:
         scheduler.require_ready()
         return scheduler.cluster
-    cluster = Cluster()
-    async for each in paced(question.cluster):
+    cluster, pace = Cluster(), Pace()
+    for each in question.cluster:
+        await pace.keep()
         cluster.put(each)
     return cluster
 
@@ -102,14 +112,16 @@ async def _what_if(question: Question, fork: Cluster, batch: Batch) -> None:
             names = list(fork.table.row_of)
             remedy = suggestion(name, names) if 0 < len(names) <= 10 else "see /v1/nodes"
             raise invalid(f'there is no node "{name}"; {remedy}', "removeNodes", index)
-    asked = {pod.key for pod in batch.pods}
-    async for node in paced(filter(None, map(fork.node, question.remove_nodes))):
+    asked, pace = {pod.key for pod in batch.pods}, Pace()
+    for node in filter(None, map(fork.node, question.remove_nodes)):
+        await pace.keep()
         for pod in sorted(node.pods, key=lambda each: each.key):
             fork.remove_pod(pod.key)
             if _moves_on_drain(pod) and pod.key not in asked:
                 batch.pods.append(pod.on(""))
         fork.remove_node(node.name)
-    async for node in paced(question.add_nodes):
+    for node in question.add_nodes:
+        await pace.keep()
         if fork.node(node.name):
             batch.warnings[f'addNodes replaces the existing node "{node.name}"'] = None
         fork.put_node(node)

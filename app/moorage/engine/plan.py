@@ -7,8 +7,8 @@ from moorage.cluster.state import Cluster
 from moorage.engine.admission import Batch
 from moorage.engine.cycle import Decision, annotations_for, decide, warnings_for
 from moorage.engine.errors import PluginError
-from moorage.engine.history import Record
-from moorage.engine.pacing import paced
+from moorage.engine.history import BEST, Record
+from moorage.engine.pacing import Pace
 from moorage.engine.profile import Profile, Profiles
 from moorage.sdk import Json, Pod
 
@@ -27,7 +27,7 @@ class Placement:
     record: Record | None = None
 
     def decide(self, cluster: Cluster, batch: Batch, *, recorded: bool) -> Decision:
-        decision = decide(self.profile, cluster, self.pod)
+        decision = decide(self.profile, cluster, self.pod, BEST if recorded else 1)
         self.node, self.score = decision.node.name if decision.node else None, decision.score
         self.message = "" if decision.node else decision.filtered.message()
         self.profile.count_refusals(decision.filtered.rejections)
@@ -35,7 +35,8 @@ class Placement:
             batch.warnings[warning] = None
         if recorded:
             self.record = Record.of("commit", self.pod, self.profile, decision.filtered)
-            self.record.note_scores(decision.scored, decision.at)
+            if decision.scored:
+                self.record.note_scores(decision.scored, decision.top)
         return decision
 
     def withdraw(self, message: str) -> None:
@@ -74,7 +75,9 @@ async def plan(
     progress: Progress | None = None,
 ) -> None:
     """With more than one pod this changes `cluster`, which must then be a fork."""
-    async for done, placement in paced(enumerate(queue, 1)):
+    pace = Pace()
+    for done, placement in enumerate(queue, 1):
+        await pace.keep()
         filtered, _, node, *_ = placement.decide(cluster, batch, recorded=recorded)
         if node:
             pod = placement.pod

@@ -136,12 +136,9 @@ def _importance(pod: Pod) -> tuple[int, float, str]:
 
 
 def _budget_index(budgets: Iterable[Json]) -> dict[str, SelectorIndex[str]]:
-    by_namespace: dict[str, SelectorIndex[str]] = {}
-    for budget in budgets:
-        selector = Selector.parse((budget.get("spec") or {}).get("selector"))
-        if selector.requirements:  # To the scheduler, an empty selector protects nothing.
-            namespace = budget["metadata"]["namespace"]
-            if namespace not in by_namespace:
-                by_namespace[namespace] = SelectorIndex()
-            by_namespace[namespace].add(selector, kinds.DISRUPTION_BUDGET.key(budget))
-    return by_namespace
+    return SelectorIndex.by_namespace(
+        (each["metadata"]["namespace"], selector, kinds.DISRUPTION_BUDGET.key(each))
+        for each in budgets
+        # To the scheduler, an empty selector protects nothing.
+        if (selector := Selector.parse((each.get("spec") or {}).get("selector"))).requirements
+    )

@@ -50,6 +50,7 @@ class Profile:
         self.permit = self._steps("permit")
         self.pre_bind = self._steps("pre_bind")
         self.bind = self._steps("bind")
+        self.binds_in_tree = all(step.plugin in IN_TREE for step in self.bind)
         self.post_bind = self._steps("post_bind")
         self.warning = [
             self._step(name, "warning", "warning", plugin.warning)
@@ -69,7 +70,7 @@ class Profile:
 
     def _step(self, name: str, point: str, method: str, call: Callable[..., object]) -> Step:
         fallback = AS_IF_ABSENT.get(method) if name in self.settings.optional_plugins else FAILS
-        read = READERS.get(method, _as_it_is)
+        read = READERS.get(method)
         if (feed := self.feeds.get(name)) and method in _DECIDING:
             call = _unless_stale(feed, call, AS_IF_ABSENT.get(method))
         return Step(name, point, call, read, self.tallies[name, point], fallback)
@@ -98,6 +99,7 @@ class Profiles:
         }
         self._first = next(iter(self))
         self.feeds = [feed for profile in self for feed in profile.feeds.values()]
+        self.has_lookups = any(profile.lookups for profile in self)
         self.has_shadow = any(profile.settings.mode == "shadow" for profile in self)
 
     def __iter__(self) -> Iterator[Profile]:
@@ -134,10 +136,6 @@ def _unless_stale(feed: Feed, call: Callable[..., object], absent: object) -> Ca
         return absent
 
     return guarded
-
-
-def _as_it_is(result: object) -> object:
-    return result
 
 
 def _build(plugin: type[Plugin], resolved: ResolvedProfile) -> Plugin:

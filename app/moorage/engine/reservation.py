@@ -46,7 +46,7 @@ class Reservation:
         except SchedulingError as error:
             self.failure = error
 
-    async def bind(self, store: Store, deadline: float) -> None:
+    async def bind(self, store: Store, deadline: float | None) -> None:
         """Run the bind plugins until one does not skip. A failure is kept in `failure`."""
 
         async def create() -> None:

@@ -50,7 +50,7 @@ class Step:
         plugin: str,
         point: str,
         call: Callable[..., Any],
-        read: Callable[[Any], Any],
+        read: Callable[[Any], Any] | None,
         tally: Tally,
         fallback: object = FAILS,
     ) -> None:
@@ -67,12 +67,14 @@ class Step:
     def run(self, *arguments: object) -> Any:
         began = perf_counter()
         try:
-            return self.read(self.call(*arguments))
+            result = self.call(*arguments)
+            return self.read(result) if self.read and result is not None else result
         except (Exception, SystemExit) as error:
             return self._failed(error)
         finally:
-            self.tally.calls += 1
-            self.tally.seconds += (took := perf_counter() - began)
+            tally, took = self.tally, perf_counter() - began
+            tally.calls += 1
+            tally.seconds += took
             if took > SLOW_SECONDS:
                 self._slow(took)
 
@@ -80,12 +82,17 @@ class Step:
         """Run a method that may be async, until `deadline` on the event loop's clock."""
         if not self.is_async:
             return self.run(*arguments)
-        began, timeout = perf_counter(), asyncio.timeout_at(deadline)
+        began, timeout = perf_counter(), None
         try:
-            async with timeout:
-                return self.read(await self.call(*arguments))
+            if deadline is None:
+                result = await self.call(*arguments)
+            else:
+                async with (timeout := asyncio.timeout_at(deadline)):
+                    result = await self.call(*arguments)
+            return self.read(result) if self.read else result
         except (Exception, SystemExit) as error:
-            return self._failed(TooSlow("did not answer in time") if timeout.expired() else error)
+            late = timeout and timeout.expired()
+            return self._failed(TooSlow("did not answer in time") if late else error)
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise

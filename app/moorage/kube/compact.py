@@ -37,7 +37,10 @@ def _mapping(items: tuple[tuple[str, Any], ...]) -> Mapping[str, Any]:
 
 
 def without(fields: Json, unwanted: frozenset[str]) -> Json:
-    return {name: value for name, value in fields.items() if name not in unwanted}
+    kept = fields.copy()
+    for name in unwanted.intersection(fields):
+        del kept[name]
+    return kept
 
 
 def trimmed_metadata(metadata: Json) -> Json:

@@ -47,7 +47,7 @@ class Source:
     def repeated_keys(self, *, in_json_too: bool = False) -> list[Fault]:
         """Return a fault for each key given twice. Finding them in JSON takes a second pass."""
         repeats = self._lined.repeats if in_json_too else self._repeats
-        return [replace(fault, file=self.file) for fault in repeats]
+        return [replace(fault, file=self.file) for fault in repeats] if repeats else []
 
     def locate(self, fault: Fault, document: int = 0) -> Fault:
         """Add the file, and the line of the field or of the nearest one around it."""

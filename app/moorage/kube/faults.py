@@ -1,7 +1,6 @@
 """What is wrong with an input, and where."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, TypeAlias
@@ -49,13 +48,18 @@ def invalid(message: str, *path: str | int) -> InvalidInput:
     return InvalidInput([Fault(path, message)])
 
 
-@contextmanager
-def within(*path: str | int) -> Iterator[None]:
+class within:
     """Report faults raised in the block as lying under `path`."""
-    try:
-        yield
-    except InvalidInput as error:
-        raise error.under(*path) from None
+
+    def __init__(self, *path: str | int) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, InvalidInput):
+            raise error.under(*self._path) from None
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

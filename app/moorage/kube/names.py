@@ -22,6 +22,7 @@ def is_qualified_name(name: str) -> bool:
     return bool(_NAME.fullmatch(rest))
 
 
+@lru_cache(maxsize=4096)
 def is_label_value(value: str) -> bool:
     return not value or bool(_NAME.fullmatch(value))
 

@@ -5,6 +5,8 @@ import sys
 import time
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import repeat
+from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -49,6 +51,20 @@ class Constraints(NamedTuple):
     node_affinity: NodeAffinityTerms
     tolerations: tuple[Toleration, ...]
     spread: tuple[SpreadConstraint, ...]
+
+    @classmethod
+    def parse(cls, spec: Json, labels: Labels) -> "Constraints":
+        spread = spec.get("topologySpreadConstraints")
+        return cls(
+            Selector.of(spec.get("nodeSelector")),
+            NodeAffinityTerms.parse((spec.get("affinity") or {}).get("nodeAffinity")),
+            tuple(map(Toleration.parse, spec.get("tolerations") or ())),
+            tuple([SpreadConstraint.parse(each, labels) for each in spread]) if spread else (),
+        )
+
+
+_CONSTRAINING = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
+_UNCONSTRAINED = Constraints.parse({}, {})
 
 
 class Pod:
@@ -158,20 +174,18 @@ class Pod:
     def constraints(self) -> Constraints:
         if self._constraints is None:
             spec = self.spec
-            spread = spec.get("topologySpreadConstraints") or ()
-            self._constraints = Constraints(
-                Selector.of(spec.get("nodeSelector")),
-                NodeAffinityTerms.parse((spec.get("affinity") or {}).get("nodeAffinity")),
-                tuple(map(Toleration.parse, spec.get("tolerations") or ())),
-                tuple([SpreadConstraint.parse(each, self.labels) for each in spread]),
-            )
+            is_free = spec.keys().isdisjoint(_CONSTRAINING)
+            self._constraints = _UNCONSTRAINED if is_free else Constraints.parse(spec, self.labels)
         return self._constraints
 
     @property
     def controller(self) -> Json | None:
         """The owner reference of the workload that made this pod."""
-        owners = self.manifest["metadata"].get("ownerReferences") or ()
-        return next((owner for owner in owners if owner.get("controller")), None)
+        owners: list[Json] = self.manifest["metadata"].get("ownerReferences") or []
+        for owner in owners:
+            if owner.get("controller"):
+                return owner
+        return None
 
     @property
     def started(self) -> float:
@@ -214,11 +228,13 @@ class Pod:
 
     def _holding(self, manifest: bytes) -> "Pod":
         twin = Pod.__new__(Pod)
-        for slot in Pod.__slots__:
-            setattr(twin, slot, getattr(self, slot))
+        list(map(setattr, repeat(twin), Pod.__slots__, _slots_of(self)))  # A loop, but in C.
         twin._manifest, twin._annotations, twin._constraints = manifest, None, None
         twin.looked_up = _NOTHING
         return twin
+
+
+_slots_of = attrgetter(*Pod.__slots__)
 
 
 def is_finished(manifest: Json) -> bool:
@@ -245,13 +261,16 @@ def _seconds(timestamp: Any, otherwise: float) -> float:
 
 
 def _host_ports(spec: Json) -> tuple[HostPort, ...]:
-    lasting = (*filter(is_sidecar, spec.get("initContainers") or ()), *spec["containers"])
-    return tuple(
-        HostPort(port.get("protocol") or "TCP", port["hostPort"], port.get("hostIP") or ANY_IP)
-        for container in lasting
-        for port in container.get("ports") or ()
-        if port.get("hostPort")
-    )
+    lasting, ports = spec["containers"], []
+    if init_containers := spec.get("initContainers"):
+        lasting = [*filter(is_sidecar, init_containers), *lasting]
+    for container in lasting:
+        for port in container.get("ports") or ():
+            if number := port.get("hostPort"):
+                ports.append(
+                    HostPort(port.get("protocol") or "TCP", number, port.get("hostIP") or ANY_IP)
+                )
+    return tuple(ports)
 
 
 def _trimmed(manifest: Json) -> Json:

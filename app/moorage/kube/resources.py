@@ -10,12 +10,14 @@ from moorage.kube.quantity import amount, milli
 Amounts: TypeAlias = Mapping[str, int]
 """By resource name: millicores for cpu, bytes or whole units for the rest."""
 
+Thousandths: TypeAlias = dict[str, int]
+
 # In thousandths: what scoring assumes of a container that names no request, so that
 # best-effort pods do not all pile onto one node.
 ASSUMED = {"cpu": 100, "memory": 200 * 2**20 * 1000}
 
 
-def thousandths(resource_list: Json | None) -> dict[str, int]:
+def thousandths(resource_list: Json | None) -> Thousandths:
     if not resource_list:
         return {}
     return {name: milli(quantity) for name, quantity in resource_list.items()}
@@ -29,56 +31,58 @@ def is_pod_level(resource: str) -> bool:
     return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 
-def declared(container: Json) -> dict[str, int]:
+def declared(container: Json) -> Thousandths:
     return thousandths((container.get("resources") or {}).get("requests"))
 
 
-def peak(spec: Json, requests_of: Callable[[Json], dict[str, int]] = declared) -> dict[str, int]:
+def peak(spec: Json, requests_of: Callable[[Json], Thousandths] = declared) -> Thousandths:
     """Return, in thousandths, the most that the containers need at any one moment."""
-    running: dict[str, int] = {}
-    most: dict[str, int] = {}
+    running: Thousandths = {}
+    most: Thousandths = {}
     for container in spec.get("initContainers") or ():
         alongside = _plus(requests_of(container), running)
         most = _larger(most, alongside)
         if is_sidecar(container):
             running = alongside
     for container in spec["containers"]:
-        running = _plus(requests_of(container), running)
-    return _larger(running, most)
+        running = _plus(requests_of(container), running) if running else requests_of(container)
+    return _larger(running, most) if most else running
 
 
 def pod_requests(spec: Json, status: Json) -> tuple[Amounts, Amounts, Amounts]:
     """Return the true requests, then cpu and memory as scored: on arrival, and once resident."""
-    requests_of = _resizing(spec, status)
-    whole_pod = {name: n for name, n in declared(spec).items() if is_pod_level(name)}
-    overhead = thousandths(spec.get("overhead"))
-    assumptions_matter = False
+    requests_of, lacking = _resizing(spec, status), []
 
-    def noting_gaps(container: Json) -> dict[str, int]:
-        nonlocal assumptions_matter
+    def noting_gaps(container: Json) -> Thousandths:
         requests = requests_of(container)
-        assumptions_matter |= "cpu" not in requests or "memory" not in requests
+        if "cpu" not in requests or "memory" not in requests:
+            lacking.append(container)
         return requests
 
-    def total(requests: dict[str, int]) -> dict[str, int]:
-        summed = _plus(requests, overhead)
-        return {name: amount(name, n) for name, n in summed.items() if is_counted_resource(name)}
-
-    actual = total(peak(spec, noting_gaps) | whole_pod)
-    if not (assumptions_matter or whole_pod):
+    requests, whole_pod = peak(spec, noting_gaps), {}
+    if spec.get("resources"):
+        whole_pod = {name: n for name, n in declared(spec).items() if is_pod_level(name)}
+    actual = _total(requests | whole_pod, spec)
+    if not (lacking or whole_pod):
         return actual, actual, actual
     # kube-scheduler 1.34 scores an arriving pod by its containers alone. Once resident, its
     # pod-level requests count, and it is assumed to take only what nothing in it names.
-    arriving = total(peak(spec, lambda container: ASSUMED | requests_of(container)))
+    arriving = _total(peak(spec, lambda container: ASSUMED | requests_of(container)), spec)
     return actual, arriving, (arriving | actual if whole_pod else arriving)
 
 
-def _resizing(spec: Json, status: Json) -> Callable[[Json], dict[str, int]]:
+def _total(requests: Thousandths, spec: Json) -> dict[str, int]:
+    if overhead := spec.get("overhead"):
+        requests = _plus(requests, thousandths(overhead))
+    return {name: amount(name, n) for name, n in requests.items() if is_counted_resource(name)}
+
+
+def _resizing(spec: Json, status: Json) -> Callable[[Json], Thousandths]:
     """While a resize is under way, a container takes the larger of its old and new requests."""
     reports = (status.get("containerStatuses") or []) + (status.get("initContainerStatuses") or [])
-    by_name = {each.get("name"): each for each in reports if each.get("resources") is not None}
-    if not by_name:
+    if not reports:
         return declared
+    by_name = {each.get("name"): each for each in reports if each.get("resources") is not None}
     for container in spec.get("initContainers") or ():
         if not is_sidecar(container):
             by_name.pop(container.get("name"), None)
@@ -87,7 +91,7 @@ def _resizing(spec: Json, status: Json) -> Callable[[Json], dict[str, int]]:
         for each in status.get("conditions") or ()
     )
 
-    def requests_of(container: Json) -> dict[str, int]:
+    def requests_of(container: Json) -> Thousandths:
         if (report := by_name.get(container.get("name"))) is None:
             return declared(container)
         granted = _larger(declared(report), thousandths(report.get("allocatedResources")))
@@ -96,13 +100,13 @@ def _resizing(spec: Json, status: Json) -> Callable[[Json], dict[str, int]]:
     return requests_of
 
 
-def _plus(into: dict[str, int], more: Amounts) -> dict[str, int]:
+def _plus(into: Thousandths, more: Amounts) -> Thousandths:
     for name, n in more.items():
         into[name] = into.get(name, 0) + n
     return into
 
 
-def _larger(into: dict[str, int], other: Amounts) -> dict[str, int]:
+def _larger(into: Thousandths, other: Amounts) -> Thousandths:
     for name, n in other.items():
         into[name] = max(into.get(name, 0), n)
     return into

@@ -1,6 +1,8 @@
 """Label selectors and node selectors, as hashable values."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple, TypeAlias
 
 from moorage.kube.faults import Json
@@ -40,7 +42,7 @@ class Requirement(NamedTuple):
             len(self.values) != 1 or label_integer(self.values[0]) is None
         ):
             return f"{self.operator} needs values to be one integer"
-        wrong = next((value for value in self.values if not is_label_value(value)), None)
+        wrong = next(filterfalse(is_label_value, self.values), None)
         return None if wrong is None else f'"{wrong}" is not a label value'
 
 
@@ -52,8 +54,7 @@ class Selector(NamedTuple):
     @classmethod
     def of(cls, labels: Labels | None) -> "Selector":
         """Select what has all of these labels."""
-        pairs = sorted((labels or {}).items())
-        return cls(tuple([Requirement(key, "In", (value,)) for key, value in pairs]))
+        return _having(tuple(labels.items()) if labels else ())
 
     @classmethod
     def parse(cls, label_selector: Json | None) -> "Selector":
@@ -83,6 +84,11 @@ class Selector(NamedTuple):
 
 
 NOTHING = Selector((Requirement("", "In"),))
+
+
+@lru_cache(maxsize=4096)
+def _having(labels: tuple[tuple[str, str], ...]) -> Selector:
+    return Selector(tuple([Requirement(key, "In", (value,)) for key, value in sorted(labels)]))
 
 
 class PodSelector(NamedTuple):

@@ -28,7 +28,8 @@ class Toleration(NamedTuple):
 
     @classmethod
     def parse(cls, toleration: Json) -> "Toleration":
-        return cls(*(toleration.get(field) or "" for field in cls._fields))
+        get = toleration.get
+        return cls(get("key") or "", get("operator") or "", get("value") or "", get("effect") or "")
 
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):

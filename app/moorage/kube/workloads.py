@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import orjson
 
@@ -115,16 +116,21 @@ class Template:
 
 def _check_resource_names(spec: Json, *path: str) -> None:
     """The API server refuses `CPU: 4`; passing over it would let any pod fit."""
-    holders: list[tuple[FieldPath, Json]] = [((), spec)]
+    _check_names_in(spec, path)
     for field in ("containers", "initContainers"):
-        holders += [((field, index), each) for index, each in enumerate(spec.get(field) or ())]
-    for at, holder in holders:
-        for part in ("requests", "limits"):
-            for name in (holder.get("resources") or {}).get(part) or ():
-                if "/" not in name and not is_counted_resource(name):
-                    remedy = suggestion(name, ("cpu", "memory", "ephemeral-storage"))
-                    message = f"is neither built in nor like example.com/gpu; {remedy}"
-                    raise invalid(message, *path, *at, "resources", part, name)
+        for index, container in enumerate(spec.get(field) or ()):
+            _check_names_in(container, (*path, field, index))
+
+
+def _check_names_in(holder: Json, path: FieldPath) -> None:
+    if not (resources := holder.get("resources")):
+        return
+    for part in ("requests", "limits"):
+        for name in filterfalse(is_counted_resource, resources.get(part) or ()):
+            if "/" not in name:
+                remedy = suggestion(name, ("cpu", "memory", "ephemeral-storage"))
+                message = f"is neither built in nor like example.com/gpu; {remedy}"
+                raise invalid(message, *path, "resources", part, name)
 
 
 def _copies(kind: str, spec: Json) -> int:

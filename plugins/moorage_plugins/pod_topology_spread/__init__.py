@@ -42,11 +42,14 @@ class PodTopologySpread(Plugin):
         super().__init__(args)
         listed = args.model_dump(by_alias=True)["defaultConstraints"] or ()
         self.system = args.defaulting_type == "System"
-        self.defaults = (
+        defaults = (
             SYSTEM_DEFAULTS if self.system else [SpreadConstraint.parse(c, {}) for c in listed]
         )
+        self.defaults = {hard: [c for c in defaults if c.hard == hard] for hard in (True, False)}
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
+        if not (pod.constraints.spread or self.defaults[True]):
+            return SKIP
         return None if state.once(self._hard, pod, nodes) else SKIP
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Iterator[Refusal]:
@@ -111,7 +114,7 @@ class PodTopologySpread(Plugin):
     def _constraints(self, pod: Pod, nodes: Nodes, *, hard: bool) -> list[SpreadConstraint]:
         if own := pod.constraints.spread:
             return [constraint for constraint in own if constraint.hard == hard]
-        defaults = [constraint for constraint in self.defaults if constraint.hard == hard]
+        defaults = self.defaults[hard]
         if defaults and (siblings := sibling_selector(pod, nodes.cluster)).requirements:
             return [constraint._replace(selector=siblings) for constraint in defaults]
         return []

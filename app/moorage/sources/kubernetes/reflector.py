@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import random
 import time
 from contextlib import aclosing
@@ -19,6 +20,7 @@ from moorage.sources.kubernetes.client import ApiError, ApiServer
 log = logging.getLogger("moorage.kubernetes")
 
 PAGE = 500
+NEVER = -math.inf
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
 _BETWEEN_YIELDS = 25
 _YOUNG = (kinds.STORAGE_CAPACITY.resource, kinds.DISRUPTION_BUDGET.resource)
@@ -27,8 +29,8 @@ _YOUNG = (kinds.STORAGE_CAPACITY.resource, kinds.DISRUPTION_BUDGET.resource)
 class Reflector:
     def __init__(self, api: ApiServer, cluster: Cluster, kind: Kind, max_age: float) -> None:
         self.kind = kind
-        self.heard_at: float | None = None
-        """When the state was last known to be current; None before the first list."""
+        self.heard_at = NEVER
+        """When the state was last known to be current."""
         self.problem: str | None = None
         self.lists = self.skipped = 0
         self._api, self._cluster, self._max_age = api, cluster, max_age
@@ -37,7 +39,7 @@ class Reflector:
         self._query = {"fieldSelector": running} if kind is kinds.POD else {}
 
     def unready(self) -> str | None:
-        if self.heard_at is None:
+        if self.heard_at == NEVER:
             return self.problem or f"{self.kind.resource} are still being listed"
         if time.monotonic() - self.heard_at > self._max_age:
             return self.problem or f"the watch on {self.kind.resource} has gone quiet"
@@ -88,7 +90,7 @@ class Reflector:
                 self._cluster.remove(self.kind, key)
         for count, parsed in enumerate(changed):
             self._cluster.put(parsed)
-            if self.heard_at is None and count % (10 * _BETWEEN_YIELDS) == 0:
+            if self.heard_at == NEVER and count % (10 * _BETWEEN_YIELDS) == 0:
                 await asyncio.sleep(0)  # Nothing decides on a first list, but probes must answer.
         self._version = page["metadata"]["resourceVersion"]
         self.lists += 1
@@ -117,11 +119,12 @@ class Reflector:
         if what == "ERROR":
             self._version = None
             raise ApiError(item.get("code") or 0, item.get("message") or "")
-        if what == "DELETED" and (key := self._key(item)):
+        key = self._key(item)
+        if what == "DELETED" and key:
             self._cluster.remove(self.kind, key, item["metadata"].get("uid") or "")
         elif what != "BOOKMARK" and (parsed := self._parse(item)):
             self._cluster.put(parsed)
-        if self._key(item) or what == "BOOKMARK":
+        if key or what == "BOOKMARK":
             self._version = item["metadata"].get("resourceVersion") or self._version
         self._heard()
 

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from urllib.parse import quote
 
 import httpx
@@ -29,6 +30,7 @@ MAX_AGE = 60.0
 _UNREACHABLE = "the API server does not answer"
 _UNCERTAIN = "the API server did not say whether the pod was bound"
 _CALL_SECONDS = 3
+_HEARD_AT = attrgetter("heard_at")
 
 
 class Kubernetes:
@@ -43,6 +45,9 @@ class Kubernetes:
         self._running: dict[Reflector, asyncio.Task[None]] = {}
 
     def unready(self) -> str | None:
+        # Every request asks, and nearly always all were heard from lately.
+        if time.monotonic() - min(map(_HEARD_AT, self.reflectors)) <= self._max_age:
+            return None
         reasons = [(not r.problem, reason) for r in self.reflectors if (reason := r.unready())]
         return min(reasons)[1] if reasons else None
 

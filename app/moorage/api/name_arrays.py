@@ -1,0 +1,81 @@
+"""Node names in JSON as arrays of bytes, without a Python object for each name.
+
+Parsing 5,000 names and looking each up in a dict takes longer than deciding among them.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import orjson
+
+from moorage.cluster.columns import Array, Rows
+from moorage.sdk import Ints
+
+HIGHEST_SCORE = 99
+
+_WORD, _COMMA = 8, ord(",")
+_TWO_DIGITS = np.frombuffer(b"".join(b"%2d" % n for n in range(HIGHEST_SCORE + 1)), np.uint16)
+
+
+class _Padded:
+    """Texts as rows of one width, filled with NULs, which JSON never holds."""
+
+    def __init__(self, texts: list[bytes], unit: int, end: bytes = b"") -> None:
+        self.width = -(-max(map(len, texts), default=1) // unit) * unit
+        self._has_padding = any(len(text) < self.width for text in texts)
+        joined = b"".join(text.ljust(self.width, b"\0") + end for text in texts)
+        self.rows = np.frombuffer(joined, f"u{unit}").reshape(-1, (self.width + len(end)) // unit)
+
+    def as_list(self, rows: Array) -> bytes:
+        text = rows.tobytes().translate(None, b"\0") if self._has_padding else rows.tobytes()
+        return b"".join((b"[", memoryview(text)[:-1], b"]"))
+
+
+class NameArrays:
+    def __init__(self, names: list[str]) -> None:
+        quoted = list(map(orjson.dumps, names))
+        tokens = [name + b"," for name in quoted]
+        self._names, self._words = _Padded(tokens, 1), _Padded(tokens, _WORD)
+        self._hosts = _Padded([b'{"Host":%b,"Score":' % name for name in quoted], 2, b"00},")
+        width, words = self._words.width, self._words.rows
+        self._masks = _Padded([b"\xff" * length for length in range(width + 1)], _WORD).rows
+        self._window = np.dtype(f"V{width}")
+        # A hash table with no answer to collisions: what it finds is checked.
+        bits = len(names).bit_length() + 4
+        self._factors = np.random.default_rng(0).integers(0, 2**64, width // _WORD, np.uint64) | 1
+        self._shift = np.uint64(64 - bits)
+        self._table = np.zeros(2**bits, np.min_scalar_type(len(names)))
+        self._table[self._slots(words)] = np.arange(len(names))
+
+    def rows_of(self, listed: bytes, row_of: Mapping[str, int]) -> Rows:
+        """Read `["a","b"]`. Raise KeyError, TypeError or ValueError unless all are known names."""
+        width, known = self._words.width, self._words.rows
+        text = b"".join((b",", memoryview(listed)[1:-1], b",", bytes(width)))
+        commas = (np.frombuffer(text, np.uint8) == _COMMA).nonzero()[0]
+        if len(commas) > len(known) + 1:
+            raise ValueError("there are more names than nodes")
+        starts, ends = commas[:-1], commas[1:]
+        windows = np.ndarray(len(text) - width, self._window, text, 1, (1,))
+        words = windows[starts].view(np.uint64).reshape(len(starts), -1)
+        words &= self._masks.take(ends - starts, 0, mode="clip")
+        rows: Rows = self._table.take(self._slots(words)).astype(np.intp)
+        wrong = (known.take(rows, 0) != words).ravel().nonzero()[0] // words.shape[1]
+        if len(wrong):  # About one name in fifty lost its slot to another.
+            spans = map(slice, (starts.take(wrong) + 1).tolist(), ends.take(wrong).tolist())
+            names = map(orjson.loads, map(text.__getitem__, spans))
+            rows[wrong] = list(map(row_of.__getitem__, names))
+        return rows
+
+    def name_list(self, rows: Rows) -> bytes:
+        return self._names.as_list(self._names.rows.take(rows, 0))
+
+    def host_priorities(self, rows: Rows, scores: Ints) -> bytes:
+        entries = self._hosts.rows.take(rows, 0)
+        entries[:, -2] = _TWO_DIGITS.take(scores)
+        return self._hosts.as_list(entries)
+
+    def _slots(self, words: Array) -> Rows:
+        total = words @ self._factors
+        total >>= self._shift
+        slots: Rows = total.view(np.intp)
+        return slots
