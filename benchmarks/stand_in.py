@@ -82,6 +82,8 @@ class StandIn:
                 ("pods", b"DELETED", turn // 4),
                 ("nodes", b"MODIFIED", rng.randrange(COUNTS["nodes"])),
             )[turn % 4]
+            if turn % 100 == 99:  # Five times a second, a node leaves or the last to leave is back.
+                what, number = (b"DELETED", b"ADDED")[turn // 100 % 2], turn // 200
             if writer := self._watchers.get(kind):
                 item = self.item(kind, number, turn * (rng.random() < 0.2))
                 _chunk(writer, b'{"type":"%b","object":%b}\n' % (what, item))

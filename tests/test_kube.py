@@ -1,12 +1,15 @@
 """Quantities, defaults and documents."""
 
+import json
+import random
+
 import pytest
 
 from moorage.kube.documents import Source
 from moorage.kube.faults import InvalidInput
 from moorage.kube.pod import HostPort, Pod
 from moorage.kube.quantity import milli
-from tests.support import pod
+from tests.support import parsed, pod
 
 
 @pytest.mark.parametrize(
@@ -90,3 +93,17 @@ def test_yaml_reads_as_kubectl_reads_it(text, value):
 def test_bad_text_names_its_line(text, message):
     with pytest.raises(InvalidInput, match=message):
         Source(text.encode())
+
+
+@pytest.mark.parametrize("filler", [0, 2000, 40_000])
+def test_replicas_are_kept_as_differences_and_read_back_whole(filler):
+    rng = random.Random(filler)
+    note, sizes = rng.randbytes(filler // 2).hex(), []
+    for number in range(3):
+        manifest = pod(f"web-{number}", f"{number + 1}00m", on=f"node-{number}")
+        manifest["metadata"] |= {"generateName": f"web{filler}-", "annotations": {"note": note}}
+        kept = parsed(manifest)
+        assert kept.manifest == json.loads(kept.as_json()) == manifest
+        assert kept.on("other").spec == manifest["spec"] | {"nodeName": "other"}
+        sizes.append(len(kept._manifest))
+    assert (sizes[2] < sizes[0] / 10) == (filler == 2000)

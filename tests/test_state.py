@@ -9,7 +9,8 @@ from moorage.cluster.state import Cluster
 from moorage.engine.explain import explain
 from moorage.kube import kinds
 from moorage.kube.pod import Pod
-from tests.support import CONFIG, parsed, profiles_of, recorded
+from moorage.sdk import Nodes
+from tests.support import CONFIG, node, parsed, profiles_of, recorded
 
 KINDS = {kind.name: kind for kind in kinds.BUILT_IN}
 
@@ -85,3 +86,20 @@ async def test_a_fork_and_its_parent_never_change_each_other(cases, seed):
         rng.choice(worlds).change(rng.choice([2, 20]))
         for world in worlds:
             await world.assert_as_fresh()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ties_follow_names_as_nodes_come_and_go(seed):
+    rng, clusters = random.Random(seed), [Cluster()]
+    for _ in range(60):
+        if rng.random() < 0.1:
+            clusters.append(rng.choice(clusters).fork())
+        cluster = rng.choice(clusters)
+        for _ in range(rng.choice([1, 2, 10, 120])):
+            if cluster.node(name := f"n{rng.randrange(80)}"):
+                cluster.remove_node(name)
+            else:
+                cluster.put(parsed(node(name)))
+        for nodes in map(Nodes, rng.sample(clusters, min(len(clusters), 2))):
+            ranked = [nodes[at].name for at in nodes.name_ranks().argsort()]
+            assert ranked == sorted(each.name for each in nodes)

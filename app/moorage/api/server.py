@@ -22,6 +22,8 @@ FINISH_SECONDS = 20
 # The state is millions of objects and holds no cycles, so a full collection would stall every
 # request to find next to nothing.
 GC_THRESHOLDS = (10_000, 10, 100)
+# More than a page of a list is made of, so that pages come and go without being searched.
+_GC_WHILE_LISTING = (500_000, 10, 100)
 
 
 class _Server(uvicorn.Server):
@@ -57,12 +59,14 @@ async def serve(scheduler: Scheduler, reloader: Reloader, listeners: list[Listen
 
 async def _warm_up(scheduler: Scheduler) -> None:
     """Once the state is in, take over from an earlier run, and build what the first calls need."""
+    gc.set_threshold(*_GC_WHILE_LISTING)
     while scheduler.store.unready():
         await asyncio.sleep(0.01)
     scheduler.cluster.image("")
     scheduler.cluster.table.by_membership(NameCodec).speed_up()
     scheduler.inherit_parked_pods()
     gc.freeze()
+    gc.set_threshold(*GC_THRESHOLDS)
 
 
 def _server(api: Api, listener: Listener) -> _Server:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from moorage.cluster.columns import Array, Codes, Ints, Mask, Rows, every, frozen
+from moorage.cluster.columns import Array, Codes, Ints, Mask, Rows, every
 from moorage.cluster.pod_index import PodQuery, Use
 from moorage.cluster.state import ClusterView
 from moorage.kube.names import label_integer
@@ -129,7 +129,7 @@ class Nodes:
 
     def name_ranks(self) -> Rows:
         """Return each node's place in alphabetical order."""
-        return self.take(self._table.by_membership(_name_ranks))
+        return self.take(self._table.name_order.ranks(self._table.names))
 
     def matching(self, selector: Selector) -> Mask:
         mask = every(len(self))
@@ -173,9 +173,3 @@ class Nodes:
         numbers = self.column((operator, key), number)
         met: Mask = numbers > int(values[0]) if operator == "Gt" else numbers < int(values[0])
         return met
-
-
-def _name_ranks(names: list[str]) -> Rows:
-    ranks = np.empty(len(names), np.intp)
-    ranks[sorted(range(len(names)), key=names.__getitem__)] = np.arange(len(names))
-    return frozen(ranks)

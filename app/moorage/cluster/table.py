@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from moorage.cluster.columns import Array, Codes, encoded, frozen, patched, recoded
 from moorage.cluster.forkable import Postings
+from moorage.cluster.name_order import NameOrder
 from moorage.kube.node import Node
 
 T = TypeVar("T")
@@ -53,6 +54,7 @@ class NodeTable:
         self.nodes: list[Node] = []
         self.names: list[str] = []
         self.row_of: dict[str, int] = {}
+        self.name_order = NameOrder()
         self.numbering = object()
         """Replaced whenever a node leaves, which moves another to its row."""
         self.node_changes = ChangeLog()
@@ -69,7 +71,7 @@ class NodeTable:
     def fork(self) -> Self:
         twin = copy.copy(self)
         twin.nodes, twin.names = self.nodes.copy(), self.names.copy()
-        twin.row_of = self.row_of.copy()
+        twin.row_of, twin.name_order = self.row_of.copy(), copy.copy(self.name_order)
         twin.node_changes, twin._all_changes = self.node_changes.fork(), self._all_changes.fork()
         twin._columns, twin._by_membership = self._columns.copy(), self._by_membership.copy()
         self._unshared, twin._unshared = set(), set()
@@ -81,6 +83,7 @@ class NodeTable:
         if row == len(self.nodes):
             self.nodes.append(node)
             self.names.append(node.name)
+            self.name_order.add_last(self.names)
             self._by_membership.clear()
         self.nodes[row] = node
         self._touch(row)
@@ -95,6 +98,7 @@ class NodeTable:
         row, last = self.row_of.pop(name), self.nodes.pop()
         if self.names.pop() != name:
             self.nodes[row], self.names[row], self.row_of[last.name] = last, last.name, row
+        self.name_order.remove(row)
         self.numbering = object()
         self._by_membership.clear()
         self._touch(row)

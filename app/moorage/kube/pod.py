@@ -24,6 +24,7 @@ from moorage.kube.defaults import default_pod
 from moorage.kube.faults import Json, invalid, shown
 from moorage.kube.resources import Amounts, is_sidecar, pod_requests
 from moorage.kube.selectors import Labels, Selector
+from moorage.kube.siblings import restored, squeezed
 from moorage.kube.taints import Toleration
 from moorage.kube.validation import check
 from moorage.kube.volumes import Claim, Disk, claims, disks
@@ -72,6 +73,7 @@ class Pod:
 
     __slots__ = (
         "_annotations",
+        "_base",
         "_constraints",
         "_manifest",
         "affinity_terms",
@@ -105,6 +107,7 @@ class Pod:
             manifest.get("status") or {},
         )
         self._manifest: Json | bytes = manifest
+        self._base = b""
         self._annotations: Labels | None = None
         self._constraints: Constraints | None = None
         self.name: str = metadata["name"]
@@ -157,7 +160,7 @@ class Pod:
     def manifest(self) -> Json:
         """The pod as a dict. For a resident pod this parses JSON, so keep it off hot paths."""
         manifest = self._manifest
-        return manifest if isinstance(manifest, dict) else orjson.loads(manifest)
+        return manifest if isinstance(manifest, dict) else orjson.loads(self.as_json())
 
     @property
     def spec(self) -> Json:
@@ -218,19 +221,21 @@ class Pod:
         """Return this pod as the state keeps it: bytes, without environment and arguments."""
         if isinstance(self._manifest, bytes):
             return self
-        return self._holding(packed(_trimmed(self._manifest)))
+        text, base = packed(_trimmed(self._manifest)), b""
+        if prefix := self._manifest["metadata"].get("generateName"):
+            text, base = squeezed(text, (self.namespace, prefix))
+        return self._holding(text, base)
 
     def as_json(self) -> bytes:
         """Return the manifest in a form that is safe to show and to store."""
-        manifest = self.compacted()._manifest
-        assert isinstance(manifest, bytes)
-        return manifest
+        kept = self._manifest
+        return restored(kept, self._base) if isinstance(kept, bytes) else packed(_trimmed(kept))
 
-    def _holding(self, manifest: bytes) -> "Pod":
+    def _holding(self, manifest: bytes, base: bytes = b"") -> "Pod":
         twin = Pod.__new__(Pod)
         list(map(setattr, repeat(twin), Pod.__slots__, _slots_of(self)))  # A loop, but in C.
         twin._manifest, twin._annotations, twin._constraints = manifest, None, None
-        twin.looked_up = _NOTHING
+        twin._base, twin.looked_up = base, _NOTHING
         return twin
 
 

@@ -45,7 +45,8 @@ class ApiServer:
         """Raise ApiError if the server refuses, and httpx.HTTPError if it does not answer."""
         try:
             async with self._slots, self._send(False, method, path, body, query, seconds) as reply:
-                return _object(await reply.aread())
+                # Not aread: a reply is in a cycle, and would keep its page until a full collection.
+                return _object(b"".join([chunk async for chunk in reply.aiter_bytes()]))
         except OSError as error:  # httpx lets a TLS alert through as it is.
             raise httpx.ReadError(repr(error)) from error
 

@@ -98,11 +98,13 @@ class Reflector:
 
     async def _watch(self) -> None:
         # An idle watch is silent. Asking the server to end it soon tells idle from dead.
+        # If all kinds' watches ended together, renewing them would hold up requests.
+        seconds = max(1, int(self._max_age / 4 * random.uniform(0.7, 1)))
         query = self._query | {
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": str(self._version),
-            "timeoutSeconds": str(max(1, int(self._max_age / 4))),
+            "timeoutSeconds": str(seconds),
         }
         lines = self._api.watch(self.kind.url, query, max(1.5, self._max_age / 3))
         async with aclosing(lines):
