@@ -126,6 +126,28 @@ async def test_scores_worked_out_ahead_are_used_only_while_the_state_stands(chan
     assert (scores, tally.calls - before) == (([10, 0], 1) if changes else ([0, 10], 0))
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda items: None,
+        lambda items: items.clear(),
+        lambda items: items.append(items[0]),
+        lambda items: items.insert(1, node("kind-comes-first")),
+        lambda items: items[1].update(extra=[0, {"metadata": {"name": "nested"}}]),
+        lambda items: items[1]["metadata"]["annotations"].update(a=',{"metadata":{"name":"'),
+        lambda items: items[2]["status"]["allocatable"].update(cpu="lots"),
+        lambda items: items.insert(0, 7),
+    ],
+)
+async def test_whole_nodes_get_the_same_reply_compact_or_spaced(edit):
+    service, body = Service(), json.loads(wire("filter-full-nodes"))
+    await service.http.post("/filter", content=orjson.dumps(body))
+    edit(body["Nodes"]["items"])
+    for verb in ("/filter", "/prioritize"):
+        compact = (await service.http.post(verb, content=orjson.dumps(body))).json()
+        assert compact == (await Service().http.post(verb, content=json.dumps(body))).json()
+
+
 async def test_a_node_that_changes_between_calls_is_read_again():
     service = Service()
     for cpu, passed in (("4", 1), ("4", 1), ("1", 0)):

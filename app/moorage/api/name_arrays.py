@@ -14,6 +14,7 @@ from moorage.sdk import Ints
 HIGHEST_SCORE = 99
 
 _WORD, _COMMA = 8, ord(",")
+_TRIES = 6  # Names follow patterns, so some hash functions suit them far better than others.
 _TWO_DIGITS = np.frombuffer(b"".join(b"%2d" % n for n in range(HIGHEST_SCORE + 1)), np.uint16)
 
 
@@ -22,8 +23,11 @@ class _Padded:
 
     def __init__(self, texts: list[bytes], unit: int, end: bytes = b"") -> None:
         self.width = -(-max(map(len, texts), default=1) // unit) * unit
-        self._has_padding = any(len(text) < self.width for text in texts)
-        joined = b"".join(text.ljust(self.width, b"\0") + end for text in texts)
+        padding = self.width * len(texts) - sum(map(len, texts))
+        # Taking NULs out is slow. Before an `end` a few spaces can stay instead.
+        self._has_padding = padding > (2 * len(texts) if end else 0)
+        filler = b" " if end and not self._has_padding else b"\0"
+        joined = b"".join(text.ljust(self.width, filler) + end for text in texts)
         self.rows = np.frombuffer(joined, f"u{unit}").reshape(-1, (self.width + len(end)) // unit)
 
     def as_list(self, rows: Array) -> bytes:
@@ -42,10 +46,11 @@ class NameArrays:
         self._window = np.dtype(f"V{width}")
         # A hash table with no answer to collisions: what it finds is checked.
         bits = len(names).bit_length() + 4
-        self._factors = np.random.default_rng(0).integers(0, 2**64, width // _WORD, np.uint64) | 1
         self._shift = np.uint64(64 - bits)
+        tried = np.random.default_rng(0).integers(0, 2**64, (_TRIES, width // _WORD), np.uint64) | 1
+        self._factors = max(tried, key=lambda each: len(np.unique(self._slots(words, each))))
         self._table = np.zeros(2**bits, np.min_scalar_type(len(names)))
-        self._table[self._slots(words)] = np.arange(len(names))
+        self._table[self._slots(words, self._factors)] = np.arange(len(names))
 
     def rows_of(self, listed: bytes, row_of: Mapping[str, int]) -> Rows:
         """Read `["a","b"]`. Raise KeyError, TypeError or ValueError unless all are known names."""
@@ -58,9 +63,9 @@ class NameArrays:
         windows = np.ndarray(len(text) - width, self._window, text, 1, (1,))
         words = windows[starts].view(np.uint64).reshape(len(starts), -1)
         words &= self._masks.take(ends - starts, 0, mode="clip")
-        rows: Rows = self._table.take(self._slots(words)).astype(np.intp)
+        rows: Rows = self._table.take(self._slots(words, self._factors)).astype(np.intp)
         wrong = (known.take(rows, 0) != words).ravel().nonzero()[0] // words.shape[1]
-        if len(wrong):  # About one name in fifty lost its slot to another.
+        if len(wrong):  # Up to one name in thirty lost its slot to another.
             spans = map(slice, (starts.take(wrong) + 1).tolist(), ends.take(wrong).tolist())
             names = map(orjson.loads, map(text.__getitem__, spans))
             rows[wrong] = list(map(row_of.__getitem__, names))
@@ -74,8 +79,10 @@ class NameArrays:
         entries[:, -2] = _TWO_DIGITS.take(scores)
         return self._hosts.as_list(entries)
 
-    def _slots(self, words: Array) -> Rows:
-        total = words @ self._factors
+    def _slots(self, words: Array, factors: Array) -> Rows:
+        total = words[:, 0] * factors[0]
+        for column in range(1, len(factors)):
+            total += words[:, column] * factors[column]
         total >>= self._shift
         slots: Rows = total.view(np.intp)
         return slots
