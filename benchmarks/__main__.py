@@ -15,6 +15,7 @@ AT_LEAST = {f"peer.decide.{w}.times_faster": 10 for w in WORKLOADS} | {"peer.att
 AT_MOST = {
     "verbs.names.ratio": 3,
     "verbs.whole.ratio": 2,
+    "verbs.whole.ratio_if_all_changed": 2,
     "scale.ten_times_the_pods.ratio": 1.5,
     "scale.ten_times_the_nodes.ratio": 10,
     "large.peak_mib": 1024,

@@ -4,6 +4,7 @@ import random
 import statistics
 import sys
 import time
+from itertools import product
 
 from benchmarks import null_extender
 from benchmarks.cluster import WORKLOADS, cluster, pod
@@ -14,6 +15,8 @@ from tests.harness.programs import free_port, wait_for
 from tests.support import CONFIG, with_plugins
 
 WARM_UP, TIMED, BACKLOG = 10, 100, 1000
+# The two sides take turns, so that a machine whose speed varies slows both alike.
+ROUNDS = 3
 SPENT = "scheduler_scheduling_algorithm_duration_seconds_sum"
 SCHEDULED = r'scheduler_schedule_attempts_total\{[^}]*result="scheduled"\}'
 
@@ -26,22 +29,27 @@ def measure(folder):
 
 
 def _decide(plane, objects, folder):
-    rng = random.Random(2)
-    offered = {w: [pod(f"{w}-{i}", w, rng) for i in range(WARM_UP + TIMED)] for w in WORKLOADS}
+    rng, turns = random.Random(2), {workload: [] for workload in WORKLOADS}
     plane.start_scheduler({"percentageOfNodesToScore": 100})
-    theirs = {workload: _their_time(plane, pods) for workload, pods in offered.items()}
-    plane.stop("scheduler")
-    figures = {}
     with Moorage(folder, "--cluster", saved(folder, objects)) as moorage:
         client = Client(moorage)
-        for workload, pods in offered.items():
+        for turn, workload in product(range(ROUNDS), WORKLOADS):
+            pods = [pod(f"{workload}-{turn}-{i}", workload, rng) for i in range(WARM_UP + TIMED)]
+            theirs = _their_time(plane, pods)
             ours = statistics.mean([client.place(each) for each in pods][WARM_UP:])
-            figures[workload] = {
-                "kube_scheduler_ms": theirs[workload],
-                "moorage_ms": ours,
-                "times_faster": theirs[workload] / ours,
-            }
-    return figures
+            turns[workload].append((theirs, ours))
+    plane.stop("scheduler")
+    return {
+        workload: _compared(pairs, "kube_scheduler_ms", "moorage_ms", "times_faster")
+        for workload, pairs in turns.items()
+    }
+
+
+def _compared(pairs, above, below, ratio):
+    first, second = map(statistics.mean, zip(*pairs, strict=True))
+    ratios = [a / b for a, b in pairs]
+    spread = {"worst_turn": min(ratios), "best_turn": max(ratios)}
+    return {above: first, below: second, ratio: first / second} | spread
 
 
 def _their_time(plane, pods):
@@ -56,17 +64,16 @@ def _their_time(plane, pods):
 
 def _attached(plane, folder):
     plane.spawn("null", sys.executable, null_extender.__file__, port := free_port())
-    figures = {
-        "alone": _rate(plane, "alone", None),
-        "null_extender": _rate(plane, "null", f"http://127.0.0.1:{port}"),
-    }
-    with Moorage(folder, "--kubeconfig", plane.kubeconfig) as moorage:
-        figures["moorage"] = _rate(plane, "moorage", moorage.url)
+    alone, pairs = _rate(plane, "alone", None), []
+    for turn in range(ROUNDS):
+        limit = _rate(plane, f"null-{turn}", f"http://127.0.0.1:{port}")
+        with Moorage(folder, "--kubeconfig", plane.kubeconfig) as moorage:
+            pairs.append((_rate(plane, f"moorage-{turn}", moorage.url), limit))
     deciding = CONFIG | {"profiles": [with_plugins(Moorage={"mode": "decide"})]}
     flags = ("--kubeconfig", plane.kubeconfig, "--config", saved(folder, deciding))
     with Moorage(folder, *flags) as moorage:
-        figures["decide_mode"] = _rate(plane, "deciding", moorage.url)
-    return figures | {"share": figures["moorage"] / figures["null_extender"]}
+        others = {"alone": alone, "decide_mode": _rate(plane, "deciding", moorage.url)}
+    return others | _compared(pairs, "moorage", "null_extender", "share")
 
 
 def _rate(plane, label, url):

@@ -9,7 +9,7 @@ import time
 
 import orjson
 
-from benchmarks.cluster import cluster, pod, recorded_request
+from benchmarks.cluster import cluster, node, pod, recorded_request
 from moorage.api.handlers import handlers
 from moorage.api.metrics import Metrics
 from moorage.api.server import GC_THRESHOLDS
@@ -23,7 +23,12 @@ def measure(folder):
 
 
 async def _measure():
-    return {"names": await _names(), "whole": await _whole(), "easy_form": await _easy_form()}
+    return {
+        "names": await _names(),
+        "names_as_nodes_come": await _names(adding=True),
+        "whole": await _whole(),
+        "easy_form": await _easy_form(),
+    }
 
 
 class Timer:
@@ -53,10 +58,13 @@ def _compared(pairs):
     return {"moorage_ms": ours, "orjson_ms": bare, "ratio": ours / bare}
 
 
-async def _names():
+async def _names(adding=False):
     rng, timer, pairs = random.Random(4), Timer(cluster(5000, 10_000)), []
     names = list(timer.service.cluster.table.row_of)
     for number in range(300):
+        if adding:
+            timer.service.cluster.put(added := parsed(node(len(names))))
+            names.append(added.name)
         rng.shuffle(names)
         request = {"Pod": pod(f"p{number}", "plain", rng), "Nodes": None, "NodeNames": names}
         filtered, *first = await timer.call("/filter", request)

@@ -237,3 +237,23 @@ async def test_the_log_names_the_node_that_a_plugin_broke_on(caplog, score, logg
     mine = plugin(score_node=lambda self, state, pod, node: score(node))
     await Service(NODES, plugins=[mine]).http.post("/v1/explain", json={"pod": pod()})
     assert logged in caplog.text
+
+
+async def test_a_remembered_result_lasts_until_a_node_changes():
+    worked_out = []
+
+    def dearer_than(nodes, limit):
+        worked_out.append(limit)
+        return np.array([int(each.labels["price"]) > limit for each in nodes])
+
+    def refuse(self, state, pod, nodes):
+        return Refusal("dear", nodes.take(nodes.remembered(dearer_than, int(pod.labels["limit"]))))
+
+    service = Service(NODES, plugins=[plugin(filter=refuse)])
+    assert await service.feasible(pod(labels={"limit": "2"})) == ["a", "b"]
+    service.cluster.put(parsed(pod("resident", on="a")))
+    assert await service.feasible(pod("other", labels={"limit": "2"})) == ["a", "b"]
+    assert await service.feasible(pod(labels={"limit": "1"})) == ["a"]
+    service.cluster.put(parsed(node("c", labels={"price": "0"})))
+    assert await service.feasible(pod(labels={"limit": "2"})) == ["a", "b", "c"]
+    assert worked_out == [2, 1, 2]

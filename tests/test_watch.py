@@ -11,7 +11,7 @@ from moorage.kube import kinds
 from moorage.sources.kubernetes.client import ApiServer
 from moorage.sources.kubernetes.credentials import Credentials, Endpoint
 from moorage.sources.kubernetes.reflector import Reflector
-from tests.support import node
+from tests.support import node, pod
 from tests.test_bind import until
 
 SILENCE, DROP = object(), object()
@@ -39,7 +39,7 @@ async def mirror():
     """Run a reflector of nodes against a server that gives these replies in turn, then idles."""
     tasks, servers = [], []
 
-    async def start(*replies, max_age=60):
+    async def start(*replies, max_age=60, kind=kinds.NODE):
         script, cluster, asked = list(replies), Cluster(), []
 
         async def answer(reader, writer):
@@ -66,8 +66,9 @@ async def mirror():
         credentials = Credentials(
             Endpoint(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
         )
-        reflector = Reflector(ApiServer(None, credentials), cluster, kinds.NODE, max_age)
+        reflector = Reflector(ApiServer(None, credentials), cluster, kind, max_age)
         reflector.asked, reflector.names = asked, lambda: sorted(cluster.table.row_of)
+        reflector.cluster = cluster
         tasks.append(asyncio.create_task(reflector.run()))
         return reflector
 
@@ -128,3 +129,13 @@ async def test_a_malformed_object_never_stops_a_watch(mirror):
     reflector = await mirror(listing(), watching(*bad, event("ADDED", node("good"))))
     await until(reflector.names)
     assert (reflector.names(), reflector.skipped, len(reflector.asked)) == (["good"], 3, 2)
+
+
+@pytest.mark.parametrize("labels", [{}, {"app": "x"}])
+async def test_a_pod_event_changes_the_state_only_if_scheduling_can_tell(mirror, labels):
+    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    added = event("ADDED", pod(on="a") | {"status": {"phase": "Running"}})
+    modified = event("MODIFIED", pod(on="a", labels=labels) | {"status": ready}, "3")
+    cluster = (await mirror(listing(), watching(added, modified), kind=kinds.POD)).cluster
+    await until(lambda: (known := cluster.pod("default/pod")) and known.resource_version == "3")
+    assert (cluster.pod("default/pod").labels, cluster.version > 1) == (labels, bool(labels))

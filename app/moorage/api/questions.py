@@ -33,7 +33,7 @@ class Questions:
 
     async def explain(self, call: Call, body: bytes) -> Response:
         answer = await explain_first(self._scheduler, await self._read(read_explain, call, body))
-        call.profile_used, call.outcome = answer["profile"], "ok" if answer["node"] else "refused"
+        call.outcome = "ok" if answer["node"] else "refused"
         return reply(answer)
 
     async def placements(self, call: Call, body: bytes) -> Response:
@@ -52,7 +52,7 @@ class Questions:
         if question.profile is None:
             question.profile = call.profile_asked
         first = question.templates[0].manifest["spec"] if question.templates else {}
-        call.profile_used = self._scheduler.profiles.named(question.profile, first).name
+        call.profile = self._scheduler.profiles.named(question.profile, first)
         return question
 
 

@@ -7,14 +7,17 @@ from moorage.sdk import Pod
 
 
 class Call:
-    __slots__ = ("began", "outcome", "profile", "profile_asked", "profile_used")
+    __slots__ = ("began", "outcome", "profile", "profile_asked")
 
     def __init__(self, profile_asked: str | None) -> None:
         self.began = time.perf_counter()
-        self.profile_asked, self.profile_used, self.outcome = profile_asked, "", "ok"
+        self.profile_asked, self.outcome = profile_asked, "ok"
         self.profile: Profile | None = None
 
+    @property
+    def profile_used(self) -> str:
+        return self.profile.name if self.profile else ""
+
     def select(self, profiles: Profiles, pod: Pod | None = None) -> Profile:
-        profile = profiles.select(self.profile_asked, pod)
-        self.profile, self.profile_used = profile, profile.name
-        return profile
+        self.profile = profiles.select(self.profile_asked, pod)
+        return self.profile

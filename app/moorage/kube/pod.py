@@ -206,6 +206,11 @@ class Pod:
         """Whether these may be one pod, and not two that had the same name in turn."""
         return self.key == other.key and (self.uid == other.uid or not (self.uid and other.uid))
 
+    def is_as(self, other: "Pod") -> bool:
+        """Whether two compacted pods differ in nothing that is kept, but for their version."""
+        same_text = (self._manifest, self._base) == (other._manifest, other._base)
+        return same_text and self.placed_at == other.placed_at
+
     def on(self, node_name: str, annotations: Mapping[str, str] | None = None) -> "Pod":
         """Return this pod, compacted, as it is once bound to a node."""
         manifest = _trimmed(self.manifest)

@@ -14,7 +14,8 @@ def squeezed(text: bytes, family: tuple[str, str]) -> tuple[bytes, bytes]:
         return text, b""
     if not (first := _first_of(family)):
         first.append(text)
-        return text, b""
+    if text == first[0]:
+        return first[0], b""
     deflater = zlib.compressobj(_LEVEL, zlib.DEFLATED, _WINDOW, _MEMORY, zdict=first[0])
     return deflater.compress(text) + deflater.flush(), first[0]
 

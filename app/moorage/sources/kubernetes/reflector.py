@@ -15,6 +15,7 @@ from moorage.kube import kinds
 from moorage.kube.faults import InvalidInput, Json
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Parsed, parse_as
+from moorage.kube.pod import Pod
 from moorage.sources.kubernetes.client import ApiError, ApiServer
 
 log = logging.getLogger("moorage.kubernetes")
@@ -125,7 +126,11 @@ class Reflector:
         if what == "DELETED" and key:
             self._cluster.remove(self.kind, key, item["metadata"].get("uid") or "")
         elif what != "BOOKMARK" and (parsed := self._parse(item)):
-            self._cluster.put(parsed)
+            known = self._settled_pod(key)
+            if known and isinstance(parsed, Pod) and known.is_as(parsed):
+                known.resource_version = parsed.resource_version  # Most are a kubelet's reports.
+            else:
+                self._cluster.put(parsed)
         if key or what == "BOOKMARK":
             self._version = item["metadata"].get("resourceVersion") or self._version
         self._heard()
@@ -136,9 +141,13 @@ class Reflector:
         except (KeyError, TypeError, AttributeError):
             return ""
 
+    def _settled_pod(self, key: str) -> Pod | None:
+        is_settled = self.kind is kinds.POD and key not in self._cluster.holds
+        return self._cluster.pod(key) if is_settled else None
+
     def _is_unchanged(self, item: Json) -> bool:
-        known = self._cluster.pod(self._key(item)) if self.kind is kinds.POD else None
-        version = known.resource_version if known and known.key not in self._cluster.holds else ""
+        known = self._settled_pod(self._key(item))
+        version = known.resource_version if known else ""
         return bool(version) and version == item["metadata"].get("resourceVersion")
 
     def _parse(self, item: Json) -> Parsed | None:
