@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from moorage.kube import siblings
 from moorage.kube.documents import Source
 from moorage.kube.faults import InvalidInput
 from moorage.kube.pod import HostPort, Pod
@@ -98,12 +99,14 @@ def test_bad_text_names_its_line(text, message):
 @pytest.mark.parametrize("filler", [0, 2000, 40_000])
 def test_replicas_are_kept_as_differences_and_read_back_whole(filler):
     rng = random.Random(filler)
-    note, sizes = rng.randbytes(filler // 2).hex(), []
+    note, replicas = rng.randbytes(filler // 2).hex(), []
     for number in range(3):
         manifest = pod(f"web-{number}", f"{number + 1}00m", on=f"node-{number}")
         manifest["metadata"] |= {"generateName": f"web{filler}-", "annotations": {"note": note}}
         kept = parsed(manifest)
         assert kept.manifest == json.loads(kept.as_json()) == manifest
         assert kept.on("other").spec == manifest["spec"] | {"nodeName": "other"}
-        sizes.append(len(kept._manifest))
-    assert (sizes[2] < sizes[0] / 10) == (filler == 2000)
+        replicas.append(kept)
+    assert (len(kept._manifest) < len(kept.as_json()) / 10) == (filler == 2000)
+    del kept, replicas
+    assert ("default", f"web{filler}-") not in siblings._bases

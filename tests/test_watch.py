@@ -11,7 +11,7 @@ from moorage.kube import kinds
 from moorage.sources.kubernetes.client import ApiServer
 from moorage.sources.kubernetes.credentials import Credentials, Endpoint
 from moorage.sources.kubernetes.reflector import Reflector
-from tests.support import node, pod
+from tests.support import node, parsed, pod
 from tests.test_bind import until
 
 SILENCE, DROP = object(), object()
@@ -131,11 +131,25 @@ async def test_a_malformed_object_never_stops_a_watch(mirror):
     assert (reflector.names(), reflector.skipped, len(reflector.asked)) == (["good"], 3, 2)
 
 
-@pytest.mark.parametrize("labels", [{}, {"app": "x"}])
-async def test_a_pod_event_changes_the_state_only_if_scheduling_can_tell(mirror, labels):
-    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-    added = event("ADDED", pod(on="a") | {"status": {"phase": "Running"}})
-    modified = event("MODIFIED", pod(on="a", labels=labels) | {"status": ready}, "3")
+RESIZED = {"name": "main", "resources": {}, "allocatedResources": {"cpu": "3"}}
+
+
+@pytest.mark.parametrize(
+    ("labels", "status", "cpu", "changes"),
+    [
+        ({}, {"conditions": [{"type": "Ready", "status": "True"}]}, 100, False),
+        ({"app": "x"}, {}, 100, True),
+        ({}, {"containerStatuses": [RESIZED]}, 3000, True),
+    ],
+)
+async def test_a_pod_event_changes_the_state_only_if_scheduling_can_tell(
+    mirror, labels, status, cpu, changes
+):
+    running = {"phase": "Running"}
+    added = event("ADDED", pod(on="a") | {"status": running})
+    modified = event("MODIFIED", pod(on="a", labels=labels) | {"status": running | status}, "3")
     cluster = (await mirror(listing(), watching(added, modified), kind=kinds.POD)).cluster
     await until(lambda: (known := cluster.pod("default/pod")) and known.resource_version == "3")
-    assert (cluster.pod("default/pod").labels, cluster.version > 1) == (labels, bool(labels))
+    known = cluster.pod("default/pod")
+    assert (known.labels, known.requests["cpu"], cluster.version > 1) == (labels, cpu, changes)
+    assert parsed(known.manifest).requests == known.requests

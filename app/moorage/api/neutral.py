@@ -16,7 +16,7 @@ _AFTER_POD = re.compile(rb',"Node(s|NameToVictims)":')
 
 def is_shadowed(profiles: Profiles, asked: str | None, body: bytes) -> bool:
     """Find the profile without validating the pod, which must pass even if it cannot be read."""
-    spec = {} if asked is not None else Fields(_pod_in(body)).get("spec", dict) or {}
+    spec = Fields(_pod_in(body)).get("spec", dict) or {}
     named = {"schedulerName": Fields(spec).get("schedulerName", str)}
     return profiles.named(asked, named).settings.mode == "shadow"
 

@@ -51,8 +51,9 @@ class Questions:
         question = read() if len(body) < _SMALL_BODY else await asyncio.to_thread(read)
         if question.profile is None:
             question.profile = call.profile_asked
-        first = question.templates[0].manifest["spec"] if question.templates else {}
-        call.profile = self._scheduler.profiles.named(question.profile, first)
+        first = next(filter(len, question.templates), None)
+        spec = first.manifest["spec"] if first else {}
+        call.profile = self._scheduler.profiles.named(question.profile, spec)
         return question
 
 

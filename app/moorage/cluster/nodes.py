@@ -54,7 +54,7 @@ class Nodes:
         return everywhere if self.rows is None else everywhere.take(self.rows, 0, mode="clip")
 
     def remembered(self, work: Callable[..., T], *arguments: Hashable) -> T:
-        """Return `work(everywhere, *arguments)`, which is kept until a node changes.
+        """Return `work(everywhere, *arguments)`, kept until a node changes or a plugin refreshes.
 
         `work` must read neither pods nor other objects, and nobody may change what it returns.
         """

@@ -109,6 +109,7 @@ class NodeTable:
 
     def forget_columns_of(self, owner: object) -> None:
         """Drop the columns whose key is `owner`, a method of it, or a tuple with one of those."""
+        self.results.clear()
         for key in list(self._columns):
             parts = key if isinstance(key, tuple) else (key,)
             if any(getattr(part, "__self__", part) is owner for part in parts):
@@ -132,7 +133,7 @@ class NodeTable:
         return result
 
     def keep_result(self, key: Hashable, result: T) -> T:
-        if len(self.results) * (8 * len(self.nodes) + 4096) > _RESULT_BYTES:
+        if len(self.results) * (8 * len(self.nodes) + 4096) > _RESULT_BYTES:  # Most are one column.
             del self.results[next(iter(self.results))]
         if isinstance(result, np.ndarray):
             result.flags.writeable = False
@@ -155,8 +156,6 @@ class NodeTable:
             writable: Any = column.base
             for row, value in zip(rows, self._derive(of, rows), strict=True):
                 writable[row] = value
-            self._columns[key] = log.position, column
-            return column
         else:
             column = patched(column, size, rows, self._derive(of, rows))
         self._keep(key, log, column)

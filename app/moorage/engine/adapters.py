@@ -83,7 +83,7 @@ def filter_of(plugin: Plugin) -> Filter | None:
 
 
 def score_of(plugin: Plugin) -> Score | None:
-    """Return the plugin's score, normalized and checked."""
+    """Return the plugin's score, normalized. A user's is checked too."""
     raw: Any = getattr(plugin, "score", None) or _score_node_of(plugin)
     normalize = getattr(plugin, "normalize_score", None)
     if not raw:

@@ -98,6 +98,7 @@ class Commit:
         if placed := [each.placed for _, each in self._held]:
             await store.confirm(placed, self._added)
         confirmed, self._held, self._added = self._held, [], []
+        pace = Pace()  # Storing has waited already.
         for _, reservation in confirmed:
             if reservation.profile.post_bind:
                 await pace.keep()

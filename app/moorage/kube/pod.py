@@ -24,7 +24,7 @@ from moorage.kube.defaults import default_pod
 from moorage.kube.faults import Json, invalid, shown
 from moorage.kube.resources import Amounts, is_sidecar, pod_requests
 from moorage.kube.selectors import Labels, Selector
-from moorage.kube.siblings import restored, squeezed
+from moorage.kube.siblings import Base, base_for
 from moorage.kube.taints import Toleration
 from moorage.kube.validation import check
 from moorage.kube.volumes import Claim, Disk, claims, disks
@@ -69,7 +69,7 @@ _UNCONSTRAINED = Constraints.parse({}, {})
 
 
 class Pod:
-    """Treat it as immutable: the state and its forks share pods."""
+    """Treat it as immutable: the state and its forks share pods. Only its version moves on."""
 
     __slots__ = (
         "_annotations",
@@ -107,7 +107,7 @@ class Pod:
             manifest.get("status") or {},
         )
         self._manifest: Json | bytes = manifest
-        self._base = b""
+        self._base: Base | None = None
         self._annotations: Labels | None = None
         self._constraints: Constraints | None = None
         self.name: str = metadata["name"]
@@ -206,10 +206,9 @@ class Pod:
         """Whether these may be one pod, and not two that had the same name in turn."""
         return self.key == other.key and (self.uid == other.uid or not (self.uid and other.uid))
 
-    def is_as(self, other: "Pod") -> bool:
-        """Whether two compacted pods differ in nothing that is kept, but for their version."""
-        same_text = (self._manifest, self._base) == (other._manifest, other._base)
-        return same_text and self.placed_at == other.placed_at
+    def adds_nothing_to(self, older: "Pod") -> bool:
+        """Whether two compacted versions of a pod differ in nothing that is kept."""
+        return _kept_of(self) == _kept_of(older)
 
     def on(self, node_name: str, annotations: Mapping[str, str] | None = None) -> "Pod":
         """Return this pod, compacted, as it is once bound to a node."""
@@ -226,17 +225,19 @@ class Pod:
         """Return this pod as the state keeps it: bytes, without environment and arguments."""
         if isinstance(self._manifest, bytes):
             return self
-        text, base = packed(_trimmed(self._manifest)), b""
-        if prefix := self._manifest["metadata"].get("generateName"):
-            text, base = squeezed(text, (self.namespace, prefix))
-        return self._holding(text, base)
+        text = packed(_trimmed(self._manifest))
+        prefix = self._manifest["metadata"].get("generateName")
+        base = base_for(text, (self.namespace, prefix)) if prefix else None
+        return self._holding(base.difference(text) if base else text, base)
 
     def as_json(self) -> bytes:
         """Return the manifest in a form that is safe to show and to store."""
         kept = self._manifest
-        return restored(kept, self._base) if isinstance(kept, bytes) else packed(_trimmed(kept))
+        if isinstance(kept, dict):
+            return packed(_trimmed(kept))
+        return self._base.restore(kept) if self._base else kept
 
-    def _holding(self, manifest: bytes, base: bytes = b"") -> "Pod":
+    def _holding(self, manifest: bytes, base: Base | None = None) -> "Pod":
         twin = Pod.__new__(Pod)
         list(map(setattr, repeat(twin), Pod.__slots__, _slots_of(self)))  # A loop, but in C.
         twin._manifest, twin._annotations, twin._constraints = manifest, None, None
@@ -245,6 +246,7 @@ class Pod:
 
 
 _slots_of = attrgetter(*Pod.__slots__)
+_kept_of = attrgetter(*set(Pod.__slots__) - {"resource_version", "_annotations", "_constraints"})
 
 
 def is_finished(manifest: Json) -> bool:
@@ -299,7 +301,7 @@ def _trimmed(manifest: Json) -> Json:
 def _trimmed_status(status: Json) -> Json:
     kept: Json = {f: status[f] for f in ("phase", "nominatedNodeName", "startTime") if f in status}
     for field in ("containerStatuses", "initContainerStatuses"):
-        if reports := [each for each in status.get(field) or () if each.get("resources")]:
+        if reports := [r for r in status.get(field) or () if r.get("resources") is not None]:
             kept[field] = [{f: each[f] for f in _RESIZE_FIELDS if f in each} for each in reports]
     conditions = status.get("conditions") or ()
     if telling := [c for c in conditions if c.get("type") in _TELLING_CONDITIONS or _parks(c)]:

@@ -1,29 +1,36 @@
 """Replicas' manifests are nearly the same, so each is kept as its difference from the first."""
 
 import zlib
-from functools import lru_cache
+from weakref import WeakValueDictionary
 
 _WINDOW = -15  # Raw deflate. It looks back 32 kB, so a larger base would be of no use.
 _LEVEL, _MEMORY = 3, 4
 _SMALLEST, _LARGEST = 512, 2**15 - 512
 
 
-def squeezed(text: bytes, family: tuple[str, str]) -> tuple[bytes, bytes]:
-    """Return a smaller text and its base, or the same text and an empty base."""
-    if not _SMALLEST <= len(text) <= _LARGEST:
-        return text, b""
-    if not (first := _first_of(family)):
-        first.append(text)
-    if text == first[0]:
-        return first[0], b""
-    deflater = zlib.compressobj(_LEVEL, zlib.DEFLATED, _WINDOW, _MEMORY, zdict=first[0])
-    return deflater.compress(text) + deflater.flush(), first[0]
+class Base:
+    """The first text of a family. It lasts as long as some member does."""
+
+    __slots__ = ("__weakref__", "_text")
+
+    def __init__(self, text: bytes) -> None:
+        self._text = text
+
+    def difference(self, text: bytes) -> bytes:
+        if text == self._text:
+            return b""
+        deflater = zlib.compressobj(_LEVEL, zlib.DEFLATED, _WINDOW, _MEMORY, zdict=self._text)
+        return deflater.compress(text) + deflater.flush()
+
+    def restore(self, difference: bytes) -> bytes:
+        if not difference:
+            return self._text
+        return zlib.decompressobj(_WINDOW, self._text).decompress(difference)
 
 
-def restored(text: bytes, base: bytes) -> bytes:
-    return zlib.decompressobj(_WINDOW, base).decompress(text) if base else text
+_bases: WeakValueDictionary[tuple[str, str], Base] = WeakValueDictionary()
 
 
-@lru_cache(maxsize=16384)
-def _first_of(family: tuple[str, str]) -> list[bytes]:
-    return []
+def base_for(text: bytes, family: tuple[str, str]) -> Base | None:
+    """Return None for a text that is better kept as it is."""
+    return _bases.setdefault(family, Base(text)) if _SMALLEST <= len(text) <= _LARGEST else None

@@ -62,7 +62,7 @@ class NodeResourcesFit(Plugin):
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> list[Refusal]:
         requests, refusals = pod.requests, []
         room = nodes.remembered(Room, USUAL)
-        left = room.left(nodes)[:3]
+        left = room.places_and_free(nodes.everywhere)
         if nodes.rows is not None:
             left = left.take(nodes.rows, 1)
         needed = [[1], [requests.get("cpu", 0)], [requests.get("memory", 0)]]

@@ -26,10 +26,19 @@ class Room:
         self.present: Mask | None = None if capacity.all() else capacity > 0
         """Where a node has any of a resource; None if all have all."""
 
-    def left(self, nodes: Nodes) -> Amounts:
-        """Return a row of places for pods, then what is free, then that as scoring sees it."""
+    def free(self, everywhere: Nodes, *, assuming: bool) -> Amounts:
+        """With `assuming`, containers that name no cpu or memory count as taking a little."""
+        rows, count = self._rows(everywhere), len(self.names)
+        return rows[1 + count :] if assuming else rows[1 : 1 + count]
+
+    def places_and_free(self, everywhere: Nodes) -> Amounts:
+        """Return a row of the places left for pods, above the rows of `free`."""
+        return self._rows(everywhere)[: 1 + len(self.names)]
+
+    def _rows(self, everywhere: Nodes) -> Amounts:
+        """They are one column, so that a node whose pods change is worked out only once."""
         key = (Room, self.names, self.dtype)
-        return nodes.everywhere.column(key, self._left, self.dtype, pods=True).T
+        return everywhere.column(key, self._left, self.dtype, pods=True).T
 
     def _left(self, node: Node) -> list[int]:
         has = node.allocatable

@@ -32,7 +32,7 @@ Scorer = Callable[[Usage], Ints]
 
 
 class Scoring:
-    """A scorer with its resources. With `assuming`, containers that name none take a little."""
+    """A scorer with the resources that it weighs. `Room.free` explains `assuming`."""
 
     def __init__(self, scorer: Scorer, resources: Iterable[Resource], *, assuming: bool) -> None:
         self._scorer, self._assuming = scorer, assuming
@@ -46,9 +46,8 @@ class Scoring:
         if not names:
             return np.zeros(len(nodes), np.int64)
         room = nodes.remembered(Room, names)
-        left, capacity, present = room.left(nodes), room.capacity, room.present
-        free = left[-len(names) :] if self._assuming else left[1 : 1 + len(names)]
-        rows = nodes.rows
+        free = room.free(nodes.everywhere, assuming=self._assuming)
+        capacity, present, rows = room.capacity, room.present, nodes.rows
         # Of most nodes, it is quicker to score all and pick from the result.
         if rows is not None and 2 * len(rows) < free.shape[1]:
             free, capacity = free.take(rows, 1), capacity.take(rows, 1)

@@ -127,8 +127,9 @@ class Reflector:
             self._cluster.remove(self.kind, key, item["metadata"].get("uid") or "")
         elif what != "BOOKMARK" and (parsed := self._parse(item)):
             known = self._settled_pod(key)
-            if known and isinstance(parsed, Pod) and known.is_as(parsed):
-                known.resource_version = parsed.resource_version  # Most are a kubelet's reports.
+            if known and isinstance(parsed, Pod) and parsed.adds_nothing_to(known):
+                # Such as its readiness. Putting it would undo every index and column that it is in.
+                known.resource_version = parsed.resource_version
             else:
                 self._cluster.put(parsed)
         if key or what == "BOOKMARK":
