@@ -11,8 +11,11 @@ from pydantic import TypeAdapter
 
 from moorage.api.name_codec import NameCodec
 from moorage.api.verb_routes import VERBS
+from moorage.engine import priorities
 from moorage.sdk import Plugin
+from moorage.sources.standalone import Standalone
 from tests.support import CONFIG, DATA, Service, enabled, node, parsed, pod, with_plugins
+from tests.test_bind import Unreliable
 
 WORKERS = ["worker-1", "worker-2", "worker-3"]
 CLUSTER = [node("free"), node("busy"), node("off", unschedulable=True), pod("r", "4", on="busy")]
@@ -112,18 +115,31 @@ def test_a_codec_answers_alike_before_and_after_it_builds_its_arrays(count):
     assert codec._arrays
 
 
-@pytest.mark.parametrize("changes", [False, True])
-async def test_scores_worked_out_ahead_are_used_only_while_the_state_stands(changes):
-    service = Service([node("a"), node("b", "8")])
+@pytest.mark.parametrize(
+    ("store", "change", "window", "reused"),
+    [
+        (Standalone, None, 60, True),
+        (Standalone, "put", 60, False),
+        (Unreliable, "put", 60, True),
+        (Unreliable, "put", 0, False),
+        (Unreliable, "hold", 60, False),
+        (Unreliable, "shrink", 60, False),
+    ],
+)
+async def test_when_scores_worked_out_ahead_are_used(monkeypatch, store, change, window, reused):
+    monkeypatch.setattr(priorities, "ONE_ATTEMPT", window)
+    service = Service([node("a"), node("b", "8")], store=store)
     tally = service.scheduler.profiles.select(None).tallies["NodeResourcesFit", "score"]
-    for name in ("first", "second"):
-        await service.verb("filter", pod(name, "1"))
-        await asyncio.sleep(0)
-        if changes and name == "second":
-            service.cluster.put(parsed(pod("resident", "7", on="b")))
-        before = tally.calls
-        scores = [row["Score"] for row in await service.verb("prioritize", pod(name, "1"))]
-    assert (scores, tally.calls - before) == (([10, 0], 1) if changes else ([0, 10], 0))
+    await service.verb("prioritize", pod("earlier"))
+    await service.verb("filter", pod(cpu="1"))
+    await asyncio.sleep(0)
+    if change == "shrink":
+        service.cluster.put(parsed(node("b", "1")))
+    elif change:
+        getattr(service.cluster, change)(parsed(pod("resident", "7", on="b")))
+    before = tally.calls
+    scores = [row["Score"] for row in await service.verb("prioritize", pod(cpu="1"))]
+    assert (scores, tally.calls - before) == (([0, 10], 0) if reused else ([10, 0], 1))
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def watching(*events, then=SILENCE):
 @pytest.fixture
 async def mirror():
     """Run a reflector of nodes against a server that gives these replies in turn, then idles."""
-    tasks, servers = [], []
+    tasks, servers, clients = [], [], []
 
     async def start(*replies, max_age=60, kind=kinds.NODE):
         script, cluster, asked = list(replies), Cluster(), []
@@ -66,7 +66,8 @@ async def mirror():
         credentials = Credentials(
             Endpoint(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
         )
-        reflector = Reflector(ApiServer(None, credentials), cluster, kind, max_age)
+        clients.append(api := ApiServer(None, credentials))
+        reflector = Reflector(api, cluster, kind, max_age)
         reflector.asked, reflector.names = asked, lambda: sorted(cluster.table.row_of)
         reflector.cluster = cluster
         tasks.append(asyncio.create_task(reflector.run()))
@@ -77,6 +78,8 @@ async def mirror():
         task.cancel()
     for server in servers:
         server.close()
+    for api in clients:
+        await api.close()
 
 
 async def test_an_expired_watch_lists_again(mirror):

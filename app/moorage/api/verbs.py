@@ -38,7 +38,7 @@ class Verbs:
             failed[resolvable] |= dict.fromkeys(names, ", ".join(reasons))
         call.outcome = "ok" if len(passed) else "refused"
         if call.profile and isinstance(offer, Found):
-            self._extender.ahead.expect(call.profile, pod, passed)
+            self._extender.prioritizer.expect(call.profile, pod, passed)
         items = None if texts is None else map(orjson.Fragment, compress(texts, filtered.passing))
         return reply(
             {

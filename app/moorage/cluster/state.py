@@ -91,6 +91,8 @@ class Cluster(ClusterView):
         super().__init__()
         self.version = 0
         """Rises with each change that could alter a decision."""
+        self.pod_events = 0
+        """How much of `version` is due to pods that were put or removed, and so not to holds."""
         self.nominated: dict[str, Pod] = {}
         self.holds: dict[str, Pod | None] = {}
         """By the key of each held pod, the last one seen of that name: a release puts it back."""
@@ -176,13 +178,13 @@ class Cluster(ClusterView):
                 self.holds[pod.key] = pod
                 return
             del self.holds[pod.key]
-        self._set_pod(pod.key, pod)
+        self._pod_event(pod.key, pod)
 
     def remove_pod(self, key: str, uid: str = "") -> None:
         pod = self._pods.get(key)
         if pod and (not uid or pod.uid in (uid, "")):
             self.holds.pop(key, None)
-            self._set_pod(key, None)
+            self._pod_event(key, None)
         elif (namesake := self.holds.get(key)) and namesake.uid == uid:
             self.holds[key] = None
 
@@ -203,6 +205,11 @@ class Cluster(ClusterView):
         """Turn a hold into a binding, where there is no watch to report one."""
         if self.is_held(placed):
             del self.holds[placed.key]
+
+    def _pod_event(self, key: str, pod: Pod | None) -> None:
+        before = self.version
+        self._set_pod(key, pod)
+        self.pod_events += self.version - before
 
     def _set_pod(self, key: str, pod: Pod | None) -> None:
         old = self._pods.pop(key)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage.engine.ahead import ScoresAhead
 from moorage.engine.call import Call
 from moorage.engine.cycle import Filtered, annotations_for, choose, filter_nodes
 from moorage.engine.errors import BindRefused, SchedulingError
-from moorage.engine.history import BEST, Record
+from moorage.engine.history import BEST, Leaders, Record
 from moorage.engine.offer import Found, Offer, find
 from moorage.engine.outside import look_up
 from moorage.engine.preemption import Preemption
+from moorage.engine.priorities import Prioritizer
 from moorage.engine.profile import Profile
 from moorage.engine.recent_pods import RecentPods
 from moorage.engine.scheduler import Scheduler
@@ -34,7 +34,7 @@ class Victims(NamedTuple):
 class Extender:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self.ahead = ScoresAhead(scheduler.cluster)
+        self.prioritizer = Prioritizer(scheduler.cluster, attached=scheduler.store.attached)
         self._recent = RecentPods()
         self._missing: set[str] = set()
 
@@ -72,15 +72,12 @@ class Extender:
             return found, np.zeros(0, np.int64)
         record = self._scheduler.history.attempt(pod, profile, len(found.rows))
         try:
-            scored = self.ahead.scores(profile, found.cluster, pod, found.rows)
+            scores, record.best = self.prioritizer.priorities(
+                profile, found.cluster, pod, found.rows
+            )
         except SchedulingError as error:
             record.error = str(error)
             raise
-        record.note_scores(scored, scored.top(BEST))
-        scores = scored.totals - scored.totals.min()
-        span = max(int(scores.max()), 1)
-        scores *= profile.settings.max_score
-        scores //= span
         return found, scores
 
     async def bind(self, call: Call, key: str, uid: str, node_name: str) -> None:
@@ -150,7 +147,7 @@ class Extender:
         scheduler = self._scheduler
         _, scored, node, _, top = choose(profile, pod, filtered, BEST)
         if scored:
-            record.note_scores(scored, top)
+            record.best = Leaders.of(scored, top)
         if profile.settings.mode == "shadow":
             scheduler.shadow.expect(pod, record, filtered, scored)
         elif node:

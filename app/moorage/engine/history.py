@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,29 @@ KEPT = 10_000
 BEST = 5
 _MOST_REASONS, _LONGEST_TEXT = 20, 2000
 _COUNT = itemgetter(1)
+
+
+class Leaders(NamedTuple):
+    """The best nodes, best first, and each plugin's scores for them."""
+
+    names: Sequence[str] = ()
+    scores: Sequence[tuple[str, Ints]] = ()
+
+    @classmethod
+    def of(cls, scored: Scored, top: Sequence[int]) -> "Leaders":
+        at = np.array(top)
+        scores = [(plugin, each.take(at)) for plugin, each in scored.by_plugin.items()]
+        return cls(scored.nodes.names_at(at), scores)
+
+    def as_json(self) -> list[Json]:
+        by_node = [{name: int(s[at]) for name, s in self.scores} for at in range(len(self.names))]
+        return [
+            {"node": node, "score": sum(plugins.values()), "plugins": plugins}
+            for node, plugins in zip(self.names, by_node, strict=True)
+        ]
+
+
+_NOBODY = Leaders()
 
 
 @dataclass(slots=True, eq=False)
@@ -33,8 +57,7 @@ class Record:
     reasons: tuple[tuple[str, int], ...] = ()
     message: str = ""
     error: str | None = None
-    best: Sequence[str] = ()
-    scores: tuple[tuple[str, Ints], ...] = ()
+    best: Leaders = _NOBODY
     bind: tuple[str, str | None] | None = None
     shadow: Json | None = None
 
@@ -51,11 +74,6 @@ class Record:
             record.message = "" if record.feasible else filtered.message()[:_LONGEST_TEXT]
         return record
 
-    def note_scores(self, scored: Scored, top: Sequence[int]) -> None:
-        at = np.array(top)
-        self.best = scored.nodes.names_at(at)
-        self.scores = tuple([(name, each.take(at)) for name, each in scored.by_plugin.items()])
-
     def repeats(self, earlier: "Record") -> bool:
         def outcome(record: Record) -> object:
             return record.source, record.uid, record.config_hash, record.message, record.error
@@ -63,7 +81,6 @@ class Record:
         return not (self.feasible or earlier.feasible) and outcome(self) == outcome(earlier)
 
     def as_json(self) -> Json:
-        by_node = [{name: int(s[at]) for name, s in self.scores} for at in range(len(self.best))]
         available = f"{self.feasible}/{self.offered} nodes are available."
         return {
             "time": timestamp(self.time),
@@ -77,10 +94,7 @@ class Record:
             "feasible": self.feasible,
             "reasons": dict(self.reasons),
             "message": self.error or self.message or available,
-            "best": [
-                {"node": node, "score": sum(plugins.values()), "plugins": plugins}
-                for node, plugins in zip(self.best, by_node, strict=True)
-            ],
+            "best": self.best.as_json(),
             "bind": self.bind and {"node": self.bind[0], "error": self.bind[1]},
             "error": self.error,
             "shadow": self.shadow,
@@ -105,8 +119,8 @@ class History:
         return record
 
     def add_commit(self, record: Record, node: str | None, message: str) -> None:
-        if record.best:
-            record.bind = (node, None) if node else (record.best[0], message)
+        if record.best.names:
+            record.bind = (node, None) if node else (record.best.names[0], message)
         self.add(record)
 
     def attempt(self, pod: Pod, profile: Profile, offered: int) -> Record:

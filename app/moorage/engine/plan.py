@@ -7,7 +7,7 @@ from moorage.cluster.state import Cluster
 from moorage.engine.admission import Batch
 from moorage.engine.cycle import Decision, annotations_for, decide, warnings_for
 from moorage.engine.errors import PluginError
-from moorage.engine.history import BEST, Record
+from moorage.engine.history import BEST, Leaders, Record
 from moorage.engine.pacing import Pace
 from moorage.engine.profile import Profile, Profiles
 from moorage.sdk import Json, Pod
@@ -36,7 +36,7 @@ class Placement:
         if recorded:
             self.record = Record.of("commit", self.pod, self.profile, decision.filtered)
             if decision.scored:
-                self.record.note_scores(decision.scored, decision.top)
+                self.record.best = Leaders.of(decision.scored, decision.top)
         return decision
 
     def withdraw(self, message: str) -> None:

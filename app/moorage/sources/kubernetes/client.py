@@ -5,6 +5,8 @@ import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
+from urllib.request import getproxies
 
 import httpx
 import orjson
@@ -30,7 +32,7 @@ class ApiError(Exception):
 class ApiServer:
     def __init__(self, load: Callable[[], Awaitable[Credentials]], first: Credentials) -> None:
         self._load, self._credentials, self._loaded_at = load, first, time.monotonic()
-        self._calls, self._watches = _client(first.endpoint), _client(first.endpoint)
+        self._calls, self._watches = _clients(first.endpoint)
         self._retired: list[httpx.AsyncClient] = []
         self._slots, self._renewing = asyncio.Semaphore(CONCURRENT_CALLS), asyncio.Lock()
 
@@ -113,20 +115,27 @@ class ApiServer:
                 for client in self._retired:  # Their calls ended long ago; these two may be busy.
                     await client.aclose()
                 self._retired = [self._calls, self._watches]
-                self._calls, self._watches = _client(renewed.endpoint), _client(renewed.endpoint)
+                self._calls, self._watches = _clients(renewed.endpoint)
             self._credentials, self._loaded_at = renewed, time.monotonic()
 
 
-def _client(endpoint: Endpoint) -> httpx.AsyncClient:
-    return httpx.AsyncClient(
+def _clients(endpoint: Endpoint) -> tuple[httpx.AsyncClient, httpx.AsyncClient]:
+    """Return one for calls and one for watches."""
+    from moorage.sources.kubernetes.watch_transport import WatchTransport  # Slow to import.
+
+    # As in kubectl, HTTPS_PROXY does not apply to this machine.
+    is_remote = httpx.URL(endpoint.server).host not in ("127.0.0.1", "localhost", "::1")
+    client = partial(
+        httpx.AsyncClient,
         base_url=endpoint.server,
-        verify=endpoint.ssl_context(),
+        verify=(tls := endpoint.ssl_context()),
         proxy=endpoint.proxy,
-        # As in kubectl, HTTPS_PROXY does not apply to this machine.
-        trust_env=httpx.URL(endpoint.server).host not in ("127.0.0.1", "localhost", "::1"),
+        trust_env=is_remote,
         headers={"User-Agent": "moorage", "Accept": "application/json"},
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
     )
+    is_direct = not (endpoint.proxy or (is_remote and getproxies()))
+    return client(), client(transport=WatchTransport(tls) if is_direct else None)
 
 
 def _object(data: bytes) -> Json:
