@@ -16,7 +16,7 @@ from tests.support import CONFIG, with_plugins
 
 WARM_UP, TIMED, BACKLOG = 10, 100, 1000
 # The two sides take turns, so that a machine whose speed varies slows both alike.
-ROUNDS = 3
+DECIDING_TURNS, ATTACHED_TURNS = 3, 6
 SPENT = "scheduler_scheduling_algorithm_duration_seconds_sum"
 SCHEDULED = r'scheduler_schedule_attempts_total\{[^}]*result="scheduled"\}'
 
@@ -33,7 +33,7 @@ def _decide(plane, objects, folder):
     plane.start_scheduler({"percentageOfNodesToScore": 100})
     with Moorage(folder, "--cluster", saved(folder, objects)) as moorage:
         client = Client(moorage)
-        for turn, workload in product(range(ROUNDS), WORKLOADS):
+        for turn, workload in product(range(DECIDING_TURNS), WORKLOADS):
             pods = [pod(f"{workload}-{turn}-{i}", workload, rng) for i in range(WARM_UP + TIMED)]
             theirs = _their_time(plane, pods)
             ours = statistics.mean([client.place(each) for each in pods][WARM_UP:])
@@ -64,11 +64,19 @@ def _their_time(plane, pods):
 
 def _attached(plane, folder):
     plane.spawn("null", sys.executable, null_extender.__file__, port := free_port())
-    alone, pairs = _rate(plane, "alone", None), []
-    for turn in range(ROUNDS):
-        limit = _rate(plane, f"null-{turn}", f"http://127.0.0.1:{port}")
+
+    def with_null(turn):
+        return _rate(plane, f"null-{turn}", f"http://127.0.0.1:{port}")
+
+    def with_moorage(turn):
         with Moorage(folder, "--kubeconfig", plane.kubeconfig) as moorage:
-            pairs.append((_rate(plane, f"moorage-{turn}", moorage.url), limit))
+            return _rate(plane, f"moorage-{turn}", moorage.url)
+
+    alone, pairs = _rate(plane, "alone", None), []
+    for turn in range(ATTACHED_TURNS):
+        order = (with_moorage, with_null) if turn % 2 else (with_null, with_moorage)
+        rates = {side: side(turn) for side in order}
+        pairs.append((rates[with_moorage], rates[with_null]))
     deciding = CONFIG | {"profiles": [with_plugins(Moorage={"mode": "decide"})]}
     flags = ("--kubeconfig", plane.kubeconfig, "--config", saved(folder, deciding))
     with Moorage(folder, *flags) as moorage:

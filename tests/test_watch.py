@@ -11,6 +11,7 @@ from moorage.kube import kinds
 from moorage.sources.kubernetes.client import ApiServer
 from moorage.sources.kubernetes.credentials import Credentials, Endpoint
 from moorage.sources.kubernetes.reflector import Reflector
+from tests.harness.programs import free_port
 from tests.support import node, parsed, pod
 from tests.test_bind import until
 
@@ -39,7 +40,7 @@ async def mirror():
     """Run a reflector of nodes against a server that gives these replies in turn, then idles."""
     tasks, servers, clients = [], [], []
 
-    async def start(*replies, max_age=60, kind=kinds.NODE):
+    async def start(*replies, max_age=60, kind=kinds.NODE, as_proxy=False):
         script, cluster, asked = list(replies), Cluster(), []
 
         async def answer(reader, writer):
@@ -63,9 +64,11 @@ async def mirror():
             writer.close()
 
         servers.append(server := await asyncio.start_server(answer, "127.0.0.1", 0))
-        credentials = Credentials(
-            Endpoint(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        endpoint = (
+            Endpoint(f"http://127.0.0.1:{free_port()}", proxy=url) if as_proxy else Endpoint(url)
         )
+        credentials = Credentials(endpoint)
         clients.append(api := ApiServer(None, credentials))
         reflector = Reflector(api, cluster, kind, max_age)
         reflector.asked, reflector.names = asked, lambda: sorted(cluster.table.row_of)
@@ -156,3 +159,9 @@ async def test_a_pod_event_changes_the_state_only_if_scheduling_can_tell(
     known = cluster.pod("default/pod")
     assert (known.labels, known.requests["cpu"], cluster.version > 1) == (labels, cpu, changes)
     assert parsed(known.manifest).requests == known.requests
+
+
+async def test_lists_and_watches_go_through_the_kubeconfigs_proxy(mirror):
+    reflector = await mirror(listing("a"), watching(event("ADDED", node("b"))), as_proxy=True)
+    await until(lambda: reflector.names() == ["a", "b"])
+    assert "watch" in reflector.asked[1][0]

@@ -1,11 +1,15 @@
 """Mutual TLS between the real kube-scheduler and the verbs' listener."""
 
+import json
 import socket
+from dataclasses import replace
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from moorage.sources.kubernetes.client import ApiServer
+from moorage.sources.kubernetes.credentials import Credentials, load_credentials
 from tests.e2e.conftest import all_bound, attachment
 from tests.harness.certificates import Authority
 from tests.harness.programs import free_port, wait_for
@@ -79,3 +83,19 @@ def test_renewed_files_take_effect_without_a_restart(plane, tls, tmp_path):
     successors.cert.replace(tls.clients.cert)
     wait_for(lambda: tls.bind("first", newcomer), "trust in the new authority", every=0.2)
     assert not tls.bind("second", tls.client), "the replaced authority is still trusted"
+
+
+@pytest.mark.parametrize("name", ["kubernetes.default", "other.example"])
+async def test_a_watch_checks_the_api_servers_certificate_by_tls_server_name(plane, name):
+    plane.create(node("a"))
+    endpoint, authorization = await load_credentials(str(plane.kubeconfig))
+    api = ApiServer(None, Credentials(replace(endpoint, server_name=name), authorization))
+    lines = api.watch("/api/v1/nodes", {"watch": "true", "timeoutSeconds": "1"}, 5)
+    try:
+        if name == "other.example":
+            with pytest.raises(httpx.ConnectError, match="Hostname mismatch"):
+                await anext(lines)
+        else:
+            assert [json.loads(line)["object"]["metadata"]["name"] async for line in lines] == ["a"]
+    finally:
+        await api.close()
