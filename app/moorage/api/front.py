@@ -5,6 +5,7 @@ FastAPI's routing and middleware would cost about as much as a decision does.
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 
 from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -15,15 +16,28 @@ from moorage.config.attachment import VERBS
 
 Handler = Callable[[str | None, bytes], Awaitable[Response]]
 """From the profile in the path or query, and the body, to the reply."""
+Answer = Callable[[bytes], Awaitable[Response]]
 
 MAX_BODY = 256 * 2**20
 
 _VERB = re.compile(rf"(?:/profiles/([^/]+))?(/(?:{'|'.join(VERBS)}))$")
+_PLAIN_PATH = re.compile(r"[-./\w]+", re.ASCII)
 
 
 class Front:
     def __init__(self, app: ASGIApp, hot: Mapping[str, Handler], access: Access) -> None:
         self._app, self._hot, self._access = app, hot, access
+
+    def direct(self, url: bytes, headers: Mapping[bytes, bytes]) -> Answer | None:
+        """Return what answers a POST's body, unless there is anything else to do about it."""
+        path, size = url.decode("latin-1"), headers.get(b"content-length")
+        if size is None or int(size) > MAX_BODY or not _PLAIN_PATH.fullmatch(path):
+            return None
+        verb = _VERB.match(path)
+        profile, route = verb.groups() if verb else (None, path)
+        if route not in self._hot or self._access.refusal("POST", path, verb is not None, headers):
+            return None
+        return partial(self._hot[route], profile)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])

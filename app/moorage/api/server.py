@@ -3,15 +3,17 @@
 import asyncio
 import gc
 import signal
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
 
 from moorage.api.app import Api
+from moorage.api.front import Front
 from moorage.api.listeners import Listener
 from moorage.api.name_codec import NameCodec
-from moorage.api.protocol import OneWriteProtocol
+from moorage.api.protocol import DirectProtocol
 from moorage.engine.scheduler import Scheduler
 from moorage.sources.reload import Reloader
 
@@ -35,7 +37,7 @@ class _Server(uvicorn.Server):
 async def serve(scheduler: Scheduler, reloader: Reloader, listeners: list[Listener]) -> None:
     """Serve until SIGTERM or SIGINT, then finish the requests in flight."""
     api, loop = Api(scheduler), asyncio.get_running_loop()
-    servers = [_server(api, listener) for listener in listeners]
+    servers = [http_server(api.front(each.access), each.tls) for each in listeners]
 
     def stop(*_: object) -> None:
         for server in servers:
@@ -69,11 +71,10 @@ async def _warm_up(scheduler: Scheduler) -> None:
     gc.set_threshold(*GC_THRESHOLDS)
 
 
-def _server(api: Api, listener: Listener) -> _Server:
-    tls = listener.tls
+def http_server(front: Front, tls: ssl.SSLContext | None = None) -> uvicorn.Server:
     config = uvicorn.Config(
-        api.front(listener.access),
-        http=OneWriteProtocol,
+        front,
+        http=DirectProtocol,
         lifespan="off",
         ws="none",
         log_config=None,
