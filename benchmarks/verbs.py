@@ -95,7 +95,7 @@ async def _whole():
 
     usual = _compared([await call(20) for _ in range(40)])
     return usual | {
-        "ratio_if_all_changed": _compared([await call(1000) for _ in range(9)])["ratio"]
+        "ratio_if_all_changed": _compared([await call(1000) for _ in range(25)])["ratio"]
     }
 
 

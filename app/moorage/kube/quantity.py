@@ -19,7 +19,9 @@ _LONGEST = 64
 
 def milli(quantity: object) -> int:
     """Return a quantity in thousandths, rounded up as the API server stores it."""
-    if type(quantity) not in (str, int, float):
+    if type(quantity) is str:
+        return _parse(quantity)
+    if type(quantity) not in (int, float):
         raise ValueError(f"must be a quantity such as 500m or 2Gi, not {shown(quantity)}")
     return _parse(str(quantity))
 
