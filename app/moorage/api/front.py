@@ -33,21 +33,19 @@ class Front:
         path, size = url.decode("latin-1"), headers.get(b"content-length")
         if size is None or int(size) > MAX_BODY or not _PLAIN_PATH.fullmatch(path):
             return None
-        verb = _VERB.match(path)
-        profile, route = verb.groups() if verb else (None, path)
-        if route not in self._hot or self._access.refusal("POST", path, verb is not None, headers):
+        profile, route, is_verb = _routed(path)
+        if route not in self._hot or self._access.refusal("POST", path, is_verb, headers):
             return None
         return partial(self._hot[route], profile)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
-        verb = _VERB.match(path)
-        response = self._access.refusal(method, path, verb is not None, headers)
+        profile, route, is_verb = _routed(path)
+        response = self._access.refusal(method, path, is_verb, headers)
         if response is None:
             # Other paths need no token, so they must not be able to fill memory.
-            has_body = verb or (method in ("POST", "PUT") and path.startswith("/v1"))
+            has_body = is_verb or (method in ("POST", "PUT") and path.startswith("/v1"))
             body = await _body(headers, receive) if has_body else b""
-            profile, route = verb.groups() if verb else (None, path)
             if isinstance(body, Response):
                 response = body
             elif method == "POST" and route in self._hot and not scope["query_string"]:
@@ -56,6 +54,12 @@ class Front:
                 await self._app(scope, _replay(body, receive), send)
                 return
         await response(scope, receive, send)
+
+
+def _routed(path: str) -> tuple[str | None, str, bool]:
+    """Return the profile in a path, the route without it, and whether that is an extender verb."""
+    verb = _VERB.match(path)
+    return (verb[1], verb[2], True) if verb else (None, path, False)
 
 
 async def _body(headers: Mapping[bytes, bytes], receive: Receive) -> bytes | Response:

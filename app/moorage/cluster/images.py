@@ -33,8 +33,7 @@ class ImageIndex:
         return twin
 
     def find(self, table: NodeTable, name: str) -> Image | None:
-        if self._position != table.node_changes.position:
-            self._catch_up(table)
+        self._catch_up(table)
         if (image := self._images.get(name)) is None and (sizes := self._holders.get(name)):
             # Where nodes disagree, kube-scheduler believes the first that it lists.
             first = min(sizes, key=table.names.__getitem__)

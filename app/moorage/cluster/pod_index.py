@@ -143,9 +143,8 @@ class PodIndex:
     def _recount(
         self, pod: Pod, uses: set[Use], row: int, change: int, namespace_labels: NamespaceLabels
     ) -> None:
-        queries = self._counted.matching(pod.labels)
-        if queries:
-            queries = [query for query in queries if query.selects(pod, namespace_labels)]
+        candidates = self._counted.matching(pod.labels)
+        queries = [query for query in candidates if query.selects(pod, namespace_labels)]
         for what in (*queries, *uses):
             if (counts := self._counts.get(what)) is not None:
                 counts = counts.copy()
