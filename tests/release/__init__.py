@@ -1,0 +1,1 @@
+"""What each release promised, recorded from it and replayed against the current code."""
