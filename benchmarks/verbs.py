@@ -10,9 +10,9 @@ import time
 import orjson
 
 from benchmarks.cluster import cluster, node, pod, recorded_request
-from moorage.api.handlers import handlers
 from moorage.api.metrics import Metrics
-from moorage.api.server import GC_THRESHOLDS
+from moorage.api.routes.handlers import handlers
+from moorage.api.server.serve import GC_THRESHOLDS
 from moorage.sdk import Plugin, node_only
 from tests.support import Service, parsed
 

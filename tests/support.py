@@ -7,19 +7,19 @@ from pathlib import Path
 
 import httpx
 
-from moorage.api.access import Access
 from moorage.api.app import Api
+from moorage.api.server.access import Access
 from moorage.cluster.state import Cluster
 from moorage.config.load import load
-from moorage.engine.profile import Profiles
-from moorage.engine.registry import load_catalogue
-from moorage.engine.scheduler import Scheduler
+from moorage.documents.source import Source
+from moorage.framework.profile import Profiles
+from moorage.framework.registry import load_catalogue
 from moorage.kube import kinds
 from moorage.kube.affinity import PREFERRED, REQUIRED
-from moorage.kube.documents import Source
 from moorage.kube.manifests import parse_object
 from moorage.kube.names import HOSTNAME
-from moorage.sources.standalone import Standalone
+from moorage.service.service import Scheduler
+from moorage.stores.standalone import Standalone
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"

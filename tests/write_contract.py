@@ -2,7 +2,7 @@
 
 import json
 
+from tests.api.test_contract import CONTRACT
 from tests.support import ROOT
-from tests.test_contract import CONTRACT
 
 (ROOT / "openapi" / "openapi.json").write_text(json.dumps(CONTRACT, indent=2) + "\n")

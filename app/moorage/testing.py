@@ -8,21 +8,21 @@ from typing import Any
 
 import orjson
 
-from moorage.api.requests import read_explain, read_placements
 from moorage.cluster.state import Cluster
 from moorage.config.load import load
 from moorage.config.versions import KIND, V1
-from moorage.engine import placement
-from moorage.engine.profile import Profiles
-from moorage.engine.question import Question
-from moorage.engine.registry import load_catalogue, problems
-from moorage.engine.scheduler import Scheduler
-from moorage.kube.documents import Source
-from moorage.kube.faults import Fault, InvalidInput, Json
+from moorage.documents.faults import Fault, InvalidInput, Json
+from moorage.documents.source import Source
+from moorage.framework.profile import Profiles
+from moorage.framework.registry import load_catalogue, problems
 from moorage.kube.kinds import Kind
 from moorage.kube.names import HOSTNAME
+from moorage.placement import placer as placement
+from moorage.placement.requests import read_explain, read_placements
+from moorage.placement.spec import PlacementSpec
 from moorage.sdk import Plugin
-from moorage.sources.standalone import Standalone
+from moorage.service.service import Scheduler
+from moorage.stores.standalone import Standalone
 
 __all__ = ["Decision", "Harness", "node", "pod"]
 
@@ -116,9 +116,9 @@ class Harness:
 
     def _ask(
         self,
-        read: Callable[[Source, Iterable[Kind]], Question],
+        read: Callable[[Source, Iterable[Kind]], PlacementSpec],
         body: Json,
-        answer: Callable[[Scheduler, Question], Awaitable[Json]],
+        answer: Callable[[Scheduler, PlacementSpec], Awaitable[Json]],
     ) -> Json:
         async def ask() -> Json:
             cluster = Cluster(self._objects)

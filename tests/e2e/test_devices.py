@@ -5,8 +5,8 @@ from collections import Counter
 from tests.e2e.conftest import all_bound
 from tests.e2e.test_failures import Gate
 from tests.harness.programs import wait_for
+from tests.plugins.test_device_share import AMOUNT, DEVICES, NAMES, gpu_node, gpu_pod
 from tests.support import with_plugins
-from tests.test_device_share import AMOUNT, DEVICES, NAMES, gpu_node, gpu_pod
 
 NODES, PER_NODE = 4, 4
 EVERY_DEVICE = [(f"n{i}", str(index)) for i in range(NODES) for index in range(PER_NODE)]

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from moorage.api.examples import POD
+from moorage.api.wire.examples import POD
 from tests.harness.moorage import Moorage
 from tests.harness.programs import conda_program
 from tests.support import ROOT

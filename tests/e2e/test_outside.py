@@ -8,11 +8,11 @@ import pytest
 
 from tests.e2e.conftest import all_bound, attachment
 from tests.e2e.test_extender import why_pending
+from tests.framework.test_external_data import disk, scratch
 from tests.harness.moorage import saved
 from tests.harness.programs import conda_program, free_port, wait_for
+from tests.service.test_operations import metric
 from tests.support import ROOT, node, pod, with_plugins
-from tests.test_operations import metric
-from tests.test_outside import disk, scratch
 
 ALERTS = ROOT / "examples" / "alerts.yaml"
 

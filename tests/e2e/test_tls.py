@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from moorage.sources.kubernetes.client import ApiServer
-from moorage.sources.kubernetes.credentials import Credentials, load_credentials
+from moorage.stores.kubernetes.client import ApiServer
+from moorage.stores.kubernetes.credentials import Credentials, load_credentials
 from tests.e2e.conftest import all_bound, attachment
 from tests.harness.certificates import Authority
 from tests.harness.programs import free_port, wait_for

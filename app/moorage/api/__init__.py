@@ -1,1 +1,1 @@
-"""The HTTP routes: thin layers over the engine."""
+"""HTTP: the FastAPI application, its bodies and its server."""

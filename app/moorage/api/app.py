@@ -5,15 +5,16 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from moorage.api import about, contract, objects, page, questions, verb_routes
-from moorage.api.access import Access
-from moorage.api.front import Front, Handler
-from moorage.api.handlers import handlers
 from moorage.api.metrics import Metrics
-from moorage.api.replies import handle
-from moorage.engine.errors import SchedulingError
-from moorage.engine.scheduler import Scheduler
-from moorage.kube.faults import InvalidInput
+from moorage.api.routes import about, objects, page, questions, verb_routes
+from moorage.api.routes.handlers import handlers
+from moorage.api.server.access import Access
+from moorage.api.server.front import Front, Handler
+from moorage.api.wire import contract
+from moorage.api.wire.replies import handle
+from moorage.documents.faults import InvalidInput
+from moorage.errors import SchedulingError
+from moorage.service.service import Scheduler
 
 
 class Api:

@@ -17,12 +17,12 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from moorage.api.request_info import Call
 from moorage.config.attachment import VERBS
-from moorage.engine.call import Call
-from moorage.engine.scheduler import Scheduler
-from moorage.engine.shadow import OUTCOMES
-from moorage.sources.kubernetes.reflector import NEVER
-from moorage.sources.kubernetes.store import Kubernetes
+from moorage.extender.shadow import OUTCOMES
+from moorage.service.service import Scheduler
+from moorage.stores.kubernetes.reflector import NEVER
+from moorage.stores.kubernetes.store import Kubernetes
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5, math.inf)
 

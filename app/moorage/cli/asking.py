@@ -12,13 +12,13 @@ import typer
 from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
-from moorage.engine.plan import Progress
-from moorage.engine.profile import Profiles
-from moorage.engine.question import Question
-from moorage.engine.scheduler import Scheduler
-from moorage.kube.documents import Source
-from moorage.kube.faults import Json, invalid
-from moorage.sources.assembly import Options, assemble
+from moorage.documents.faults import Json, invalid
+from moorage.documents.source import Source
+from moorage.framework.profile import Profiles
+from moorage.placement.spec import PlacementSpec
+from moorage.service.assembly import Options, assemble
+from moorage.service.service import Scheduler
+from moorage.simulation.plan import Progress
 
 DOES_NOT_FIT = 1
 LIST_SECONDS = 120
@@ -55,7 +55,7 @@ async def ready_scheduler(
         scheduler.store.close()
 
 
-def require_nodes(scheduler: Scheduler, question: Question) -> None:
+def require_nodes(scheduler: Scheduler, question: PlacementSpec) -> None:
     """With no nodes at all, "does not fit" would hide a forgotten flag."""
     if question.cluster is None and not question.add_nodes:
         scheduler.require_ready()

@@ -9,10 +9,10 @@ import typer
 from moorage.cli.common import Format, Output, Plugins
 from moorage.config.load import Configuration, load
 from moorage.config.versions import Catalogue
-from moorage.engine.profile import Profiles
-from moorage.engine.registry import load_catalogue
-from moorage.kube.documents import Source
-from moorage.kube.faults import Fault, InvalidInput, Json
+from moorage.documents.faults import Fault, InvalidInput, Json
+from moorage.documents.source import Source
+from moorage.framework.profile import Profiles
+from moorage.framework.registry import load_catalogue
 
 
 def check(

@@ -11,9 +11,9 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from moorage.engine.errors import SchedulingError
-from moorage.kube.faults import InvalidInput
-from moorage.sources.assembly import Options
+from moorage.documents.faults import InvalidInput
+from moorage.errors import SchedulingError
+from moorage.service.assembly import Options
 
 T = TypeVar("T")
 

@@ -3,7 +3,6 @@ from typing import Annotated
 
 import typer
 
-from moorage.api.requests import read_placements
 from moorage.cli import tables
 from moorage.cli.asking import (
     File,
@@ -14,10 +13,11 @@ from moorage.cli.asking import (
     source_of,
 )
 from moorage.cli.common import Format, Output, run, with_state_flags
-from moorage.engine.placement import place
-from moorage.kube.documents import Source
-from moorage.kube.faults import Json, invalid
-from moorage.sources.assembly import Options, load_profiles
+from moorage.documents.faults import Json, invalid
+from moorage.documents.source import Source
+from moorage.placement.placer import place
+from moorage.placement.requests import read_placements
+from moorage.service.assembly import Options, load_profiles
 
 _Configuration = Annotated[Path, typer.Argument(help="A scheduler configuration.")]
 

@@ -8,9 +8,9 @@ from moorage.cli.common import Plugins, plain_errors
 from moorage.config.convert import as_v1
 from moorage.config.load import load
 from moorage.config.policy.selection import Leniency
-from moorage.engine.registry import load_catalogue
-from moorage.kube.documents import Source
-from moorage.kube.yaml_text import as_yaml
+from moorage.documents.source import Source
+from moorage.documents.yaml_text import as_yaml
+from moorage.framework.registry import load_catalogue
 
 
 def convert(

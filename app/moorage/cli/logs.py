@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import orjson
 
-from moorage.engine.history import timestamp
+from moorage.framework.history import timestamp
 
 
 class Level(StrEnum):

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from moorage.api.requests import checked, read_explain, read_placements, typed_node
 from moorage.cli import tables
 from moorage.cli.asking import (
     DOES_NOT_FIT,
@@ -18,12 +17,13 @@ from moorage.cli.asking import (
     source_of,
 )
 from moorage.cli.common import Config, Format, Output, run, with_state_flags
-from moorage.engine import placement
-from moorage.engine.question import Question
-from moorage.kube.documents import Source
-from moorage.kube.faults import Json, invalid
+from moorage.documents.faults import Json, invalid
+from moorage.documents.source import Source
 from moorage.kube.manifests import read_each
-from moorage.sources.assembly import Options
+from moorage.placement import placer as placement
+from moorage.placement.requests import checked, read_explain, read_placements, typed_node
+from moorage.placement.spec import PlacementSpec
+from moorage.service.assembly import Options
 
 
 @with_state_flags
@@ -52,7 +52,7 @@ def place(
         options.config = config
         async with ready_scheduler(options) as scheduler:
             watches = scheduler.profiles.watches
-            question = read_placements(source_of(file), watches) if file else Question()
+            question = read_placements(source_of(file), watches) if file else PlacementSpec()
             question.profile = profile or question.profile
             question.all_or_nothing |= all_or_nothing
             question.commit |= commit

@@ -10,8 +10,8 @@ from moorage.config.audit import audit
 from moorage.config.load import Reading
 from moorage.config.rules import check_extenders
 from moorage.config.versions import POLICY
-from moorage.kube.documents import Source
-from moorage.kube.yaml_text import as_yaml
+from moorage.documents.source import Source
+from moorage.documents.yaml_text import as_yaml
 
 _Text = str | None
 _LOCAL = "http://127.0.0.1:8888"

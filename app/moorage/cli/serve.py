@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from moorage.cli import logs
 from moorage.cli.common import Config, option, run, with_state_flags
-from moorage.kube.faults import invalid
-from moorage.sources.assembly import Options, assemble
-from moorage.sources.kubernetes.store import MAX_AGE
-from moorage.sources.reload import Reloader, fingerprint
+from moorage.documents.faults import invalid
+from moorage.service.assembly import Options, assemble
+from moorage.service.reload import Reloader, fingerprint
+from moorage.stores.kubernetes.store import MAX_AGE
 
 log = logging.getLogger("moorage")
 
@@ -49,8 +49,8 @@ def serve(
 ) -> None:
     """Answer kube-scheduler's extender calls and placement questions."""
     # FastAPI is slow to import, and only this command needs it.
-    from moorage.api import server
-    from moorage.api.listeners import Address, open_listeners
+    from moorage.api.server import serve as server
+    from moorage.api.server.listeners import Address, open_listeners
 
     async def main() -> None:
         verbs = Address(verbs_host, verbs_port or 0, verbs_tls_cert, verbs_tls_key, verbs_client_ca)

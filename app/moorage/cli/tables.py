@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 
 _BEST_SHOWN, _NODES_SHOWN = 5, 3
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Self, TypeAlias, TypeVar
 
 from moorage.cluster.forkable import ForkMap, Postings
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 from moorage.kube.kinds import Kind
 
 T = TypeVar("T")

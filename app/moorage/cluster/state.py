@@ -11,9 +11,9 @@ from moorage.cluster.images import Image, ImageIndex
 from moorage.cluster.objects import Indexer, Objects
 from moorage.cluster.pod_index import NO_ROW, PodIndex, PodQuery, Use
 from moorage.cluster.table import NodeTable
+from moorage.documents.faults import Json
 from moorage.kube import kinds
 from moorage.kube.affinity import PodAffinityTerm
-from moorage.kube.faults import Json
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Parsed
 from moorage.kube.node import Node

@@ -10,8 +10,8 @@ from moorage.config.expand import no_effect
 from moorage.config.schema import PluginConfig
 from moorage.config.settings import SETTINGS
 from moorage.config.versions import CLOUD_LIMITS, VERSIONS, Version
-from moorage.kube.faults import FieldPath, shown
-from moorage.kube.validation import describe
+from moorage.documents.faults import FieldPath, shown
+from moorage.documents.validation import describe
 from moorage.sdk import PluginArgs
 
 

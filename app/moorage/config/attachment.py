@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from moorage.config.versions import KIND, V1
-from moorage.kube.faults import Json, invalid
+from moorage.documents.faults import Json, invalid
 
 VERBS = ("filter", "prioritize", "preempt", "bind")
 

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from moorage.config.attachment import VERBS, is_http_url
 from moorage.config.schema import Document, Extender
+from moorage.documents.faults import Fault
 from moorage.kube.duration import seconds
-from moorage.kube.faults import Fault
 
 _PREFIX = re.compile(r"(/profiles/[^/]+)?")
 _WITHOUT = {

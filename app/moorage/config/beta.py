@@ -7,7 +7,7 @@ from typing import Any
 
 from moorage.config.decode import Findings
 from moorage.config.versions import V1BETA2, Version
-from moorage.kube.faults import FieldPath, Json
+from moorage.documents.faults import FieldPath, Json
 
 _ONLY_IN_V1 = (
     "delayCacheUntilActive",

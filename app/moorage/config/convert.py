@@ -4,7 +4,7 @@ from moorage.config.load import Configuration
 from moorage.config.resolve import ResolvedProfile
 from moorage.config.schema import Profile
 from moorage.config.versions import CLOUD_LIMITS, KIND, LEGACY_POINTS, V1
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 
 
 def as_v1(configuration: Configuration) -> tuple[Json, list[str]]:

@@ -4,8 +4,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from moorage.kube.faults import Fault, FieldPath, Json
-from moorage.kube.validation import model_faults
+from moorage.documents.faults import Fault, FieldPath, Json
+from moorage.documents.validation import model_faults
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -7,7 +7,7 @@ from moorage.config.decode import Findings
 from moorage.config.points import POINTS
 from moorage.config.schema import Plugins, PluginSet
 from moorage.config.versions import CLOUD_LIMITS, IN_TREE, Version
-from moorage.kube.faults import FieldPath, nearest
+from moorage.documents.faults import FieldPath, nearest
 
 _NEEDED = {"queueSort": "PrioritySort", "bind": "DefaultBinder"}
 

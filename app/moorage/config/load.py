@@ -16,9 +16,9 @@ from moorage.config.resolve import ResolvedProfile, resolve_profiles
 from moorage.config.rules import check_extenders, check_process_settings
 from moorage.config.schema import Document
 from moorage.config.versions import KIND, POLICY, V1, VERSIONS, Catalogue, Version
+from moorage.documents.faults import Fault, InvalidInput, Json, shown
+from moorage.documents.source import Source
 from moorage.kube.compact import as_json
-from moorage.kube.documents import Source
-from moorage.kube.faults import Fault, InvalidInput, Json, shown
 
 _STRICT = Leniency()
 

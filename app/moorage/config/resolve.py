@@ -8,7 +8,7 @@ from moorage.config.decode import Findings
 from moorage.config.expand import expand
 from moorage.config.settings import SETTINGS, Settings
 from moorage.config.versions import Catalogue, Version
-from moorage.kube.faults import FieldPath, Json, suggestion
+from moorage.documents.faults import FieldPath, Json, suggestion
 from moorage.sdk import PluginArgs
 
 DEFAULT_NAME = "default-scheduler"

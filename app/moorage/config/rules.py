@@ -4,8 +4,8 @@ import os
 
 from moorage.config.decode import Findings
 from moorage.config.schema import Document, Extender, LeaderElection
+from moorage.documents.faults import FieldPath
 from moorage.kube.duration import seconds
-from moorage.kube.faults import FieldPath
 from moorage.kube.names import is_extended_resource
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 from moorage.kube.selectors import (
     NOTHING,
     Labels,

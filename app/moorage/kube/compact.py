@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import orjson
 
-from moorage.kube.faults import Json, invalid
+from moorage.documents.faults import Json, invalid
 
 _V = TypeVar("_V")
 _H = TypeVar("_H", bound=Hashable)

@@ -1,6 +1,6 @@
 """What the API server fills in when it stores a pod, as far as scheduling can tell."""
 
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 from moorage.kube.resources import is_pod_level, peak
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from moorage.documents.faults import Json, invalid
+from moorage.documents.validation import check
 from moorage.kube import object_schema, schema
 from moorage.kube.compact import as_json, trimmed_metadata
-from moorage.kube.faults import Json, invalid
-from moorage.kube.validation import check
 
 
 @dataclass(frozen=True, slots=True)

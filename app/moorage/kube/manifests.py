@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from moorage.documents.faults import Fault, FieldPath, InvalidInput, Json, invalid, nearest, shown
+from moorage.documents.source import Source
 from moorage.kube import kinds
-from moorage.kube.documents import Source
-from moorage.kube.faults import Fault, FieldPath, InvalidInput, Json, invalid, nearest, shown
 from moorage.kube.kinds import Kind
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod, is_finished

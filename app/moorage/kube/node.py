@@ -7,15 +7,15 @@ from types import MappingProxyType
 
 import orjson
 
+from moorage.documents.faults import Json, invalid, shown
+from moorage.documents.validation import check
 from moorage.kube import schema
 from moorage.kube.compact import packed, shared_mapping, trimmed_metadata, without
-from moorage.kube.faults import Json, invalid, shown
 from moorage.kube.pod import Pod
 from moorage.kube.quantity import amount, milli
 from moorage.kube.resources import Amounts
 from moorage.kube.selectors import Labels
 from moorage.kube.taints import Taint
-from moorage.kube.validation import check
 
 _NONE: Amounts = MappingProxyType({})
 _HEARTBEAT = frozenset(["lastHeartbeatTime"])

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from moorage.documents.faults import Json, invalid, shown
+from moorage.documents.validation import check
 from moorage.kube import schema
 from moorage.kube.affinity import (
     NodeAffinityTerms,
@@ -21,12 +23,10 @@ from moorage.kube.affinity import (
 )
 from moorage.kube.compact import packed, shared, shared_mapping, trimmed_metadata, without
 from moorage.kube.defaults import default_pod
-from moorage.kube.faults import Json, invalid, shown
 from moorage.kube.resources import Amounts, is_sidecar, pod_requests
 from moorage.kube.selectors import Labels, Selector
 from moorage.kube.siblings import Base, base_for
 from moorage.kube.taints import Toleration
-from moorage.kube.validation import check
 from moorage.kube.volumes import Claim, Disk, claims, disks
 
 ANY_IP = "0.0.0.0"

@@ -5,7 +5,7 @@ import re
 from fractions import Fraction
 from functools import lru_cache
 
-from moorage.kube.faults import shown
+from moorage.documents.faults import shown
 
 MAX_AMOUNT = 2**63 - 1
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 from moorage.kube.names import is_counted_resource
 from moorage.kube.quantity import amount, milli
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import filterfalse
 from typing import NamedTuple, TypeAlias
 
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 from moorage.kube.names import is_label_value, label_integer
 
 Labels: TypeAlias = Mapping[str, str]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 from moorage.kube.names import label_integer
 
 

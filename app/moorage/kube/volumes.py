@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 
 HELD_VOLUMES = "moorage.io/volumes"
 """The annotation, `claim=volume,...`, that a held pod has in Moorage and never in Kubernetes."""

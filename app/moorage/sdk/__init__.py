@@ -3,7 +3,7 @@
 from moorage.cluster.columns import Codes, Ints, Mask
 from moorage.cluster.nodes import Nodes
 from moorage.cluster.state import ClusterView
-from moorage.kube.faults import Json
+from moorage.documents.faults import Json
 from moorage.kube.kinds import Kind
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod

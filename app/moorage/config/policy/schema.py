@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import field_validator
 
 from moorage.config.schema import Extender, Int64, ManagedResource, Percentage, Section, TLSConfig
-from moorage.kube.faults import Json, shown
+from moorage.documents.faults import Json, shown
 
 
 class ServiceAffinity(Section):

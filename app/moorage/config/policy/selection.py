@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from moorage.config.decode import Findings
 from moorage.config.policy.names import NAMED, PRIORITY_ALIASES, RETIRED
 from moorage.config.policy.schema import Predicate, Priority
-from moorage.kube.faults import FieldPath, nearest
+from moorage.documents.faults import FieldPath, nearest
 
 _LARGEST_WEIGHT = (2**63 - 1) // 100
 _RATIO = "requestedToCapacityRatioArguments"

@@ -8,7 +8,7 @@ from moorage.config.policy import names
 from moorage.config.policy.schema import Policy, respelled
 from moorage.config.policy.selection import Entry, Leniency, select
 from moorage.config.versions import POLICY
-from moorage.kube.faults import Fault, FieldPath, Json
+from moorage.documents.faults import Fault, FieldPath, Json
 
 _ALWAYS = {"queueSort": "PrioritySort", "postFilter": "DefaultPreemption", "bind": "DefaultBinder"}
 

@@ -1,0 +1,119 @@
+"""What this service is running, and whether it is well."""
+
+import inspect
+from importlib.metadata import version
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
+
+from moorage.api.metrics import Metrics
+from moorage.api.wire import answers
+from moorage.api.wire.replies import problems, reply
+from moorage.config.attachment import VERBS
+from moorage.config.points import POINTS, points_served
+from moorage.config.versions import V1
+from moorage.documents.faults import Json
+from moorage.framework.history import timestamp
+from moorage.service.service import Scheduler
+
+VERSION = version("moorage")
+
+
+class WeightedPlugin(BaseModel):
+    name: str
+    weight: int
+
+
+class ProfileSummary(BaseModel):
+    name: str
+    plugins: dict[str, list[str] | list[WeightedPlugin]] = Field(
+        description="By extension point, in the order in which they run."
+    )
+    pluginConfig: dict[str, Json]
+
+
+class ProfileList(BaseModel):
+    configHash: str
+    profiles: list[ProfileSummary]
+
+
+class PluginSummary(BaseModel):
+    name: str
+    description: str
+    points: list[str]
+    evaluated: bool = Field(description="False if a profile may name it, but it does nothing.")
+    args: Json = Field(description="The JSON Schema of its pluginConfig.")
+
+
+class PluginList(BaseModel):
+    plugins: list[PluginSummary]
+
+
+def router(scheduler: Scheduler) -> APIRouter:
+    routes = APIRouter(prefix="/v1", tags=["configuration"])
+
+    @routes.get("/profiles", summary="The expanded profiles", response_model=ProfileList)
+    async def profiles() -> Response:
+        configuration = scheduler.profiles.configuration
+        rows = [
+            {"name": p.name, "plugins": p.plugin_lists(), "pluginConfig": p.plugin_config()}
+            for p in configuration.profiles
+        ]
+        return reply({"configHash": configuration.hash, "profiles": rows})
+
+    @routes.get(
+        "/plugins", summary="The plugins that a profile may name", response_model=PluginList
+    )
+    async def plugins() -> Response:
+        catalogue = scheduler.profiles.catalogue
+        known = V1.known_plugins(catalogue)
+        rows = [
+            {
+                "name": name,
+                "description": inspect.cleandoc(plugin.__doc__ or ""),
+                "points": [p for p in POINTS if p in known.get(name, points_served(plugin))],
+                "evaluated": bool(points_served(plugin)),
+                "args": plugin.Args.model_json_schema(),
+            }
+            for name, plugin in sorted(catalogue.items())
+        ]
+        return reply({"plugins": rows})
+
+    @routes.get("/status", summary="The state, and who has called", response_model=answers.Status)
+    async def status() -> Response:
+        cluster, called = scheduler.cluster, scheduler.last_called
+        return reply(
+            {
+                "version": VERSION,
+                "state": "attached" if scheduler.store.attached else "standalone",
+                "unready": scheduler.store.unready(),
+                "nodes": len(cluster.table.nodes),
+                "pods": len(cluster.pods),
+                "holds": len(cluster.holds),
+                "configHash": scheduler.profiles.configuration.hash,
+                "reloadError": scheduler.reload_error,
+                "lastCalled": {v: timestamp(called[v]) if v in called else None for v in VERBS},
+            }
+        )
+
+    return routes
+
+
+def health_router(scheduler: Scheduler, metrics: Metrics) -> APIRouter:
+    routes = APIRouter(tags=["health"], default_response_class=PlainTextResponse)
+
+    @routes.get("/healthz", summary="Is the process alive?")
+    async def healthz() -> str:
+        return "ok"
+
+    @routes.get("/readyz", summary="Is the state loaded and current?", responses=problems(503))
+    async def readyz() -> str:
+        scheduler.require_ready()
+        return "ok"
+
+    @routes.get("/metrics", summary="Prometheus metrics", name="metrics")
+    async def prometheus() -> Response:
+        return Response(metrics.text(), media_type="text/plain; version=0.0.4")
+
+    return routes

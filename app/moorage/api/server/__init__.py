@@ -1,0 +1,1 @@
+"""The listeners, who may call what on them, and uvicorn."""

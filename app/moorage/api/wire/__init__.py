@@ -1,0 +1,1 @@
+"""Request and reply bodies, and the OpenAPI contract that describes them."""

@@ -1,0 +1,50 @@
+"""The OpenAPI contract. Routes read their own bodies, so their models are attached here."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import TypeAdapter
+
+from moorage.api.wire.replies import Problem, problems
+from moorage.documents.faults import Json
+
+_REFERENCE = "#/components/schemas/{model}"
+_MODEL = "x-model"
+
+
+def takes(model: type, example: Json) -> Json:
+    """Return the `openapi_extra` of a route whose body is a `model`."""
+    content = {"application/json": {"schema": {_MODEL: model.__name__}, "example": example}}
+    _BODIES[model.__name__] = model
+    return {"requestBody": {"required": True, "content": content}}
+
+
+_BODIES: dict[str, type] = {"Problem": Problem}
+
+
+def install(app: FastAPI) -> None:
+    generate = app.openapi
+
+    def openapi() -> Json:
+        if app.openapi_schema is None:
+            _complete(generate())
+        assert app.openapi_schema
+        return app.openapi_schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _complete(contract: Json) -> None:
+    adapters: Any = [(name, "validation", TypeAdapter(model)) for name, model in _BODIES.items()]
+    schemas, definitions = TypeAdapter.json_schemas(adapters, ref_template=_REFERENCE)
+    components = contract.setdefault("components", {})
+    components["schemas"] = dict(sorted((definitions["$defs"] | components["schemas"]).items()))
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path, operations in contract["paths"].items():
+        for method, operation in operations.items():
+            if path.startswith("/v1"):  # The guards are in front of FastAPI, which cannot see them.
+                operation["security"] = [{}, {"token": []}]
+                guards = problems(401) if method == "get" else problems(401, 403)
+                operation["responses"] |= {str(status): each for status, each in guards.items()}
+            for media in operation.get("requestBody", {}).get("content", {}).values():
+                media["schema"] = schemas[media["schema"][_MODEL], "validation"]

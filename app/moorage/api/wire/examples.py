@@ -1,0 +1,42 @@
+"""The examples that Swagger UI offers. Each works on the demo cluster, in any order."""
+
+from moorage.documents.faults import Json
+
+POD: Json = {
+    "metadata": {"name": "web-new", "labels": {"app": "web"}},
+    "spec": {
+        "containers": [
+            {
+                "name": "web",
+                "image": "example.com/web:1",
+                "resources": {"requests": {"cpu": "2", "memory": "4Gi"}},
+            }
+        ]
+    },
+}
+OFFER = {"Pod": POD, "NodeNames": ["general-01", "general-02", "highmem-01", "gpu-01", "spot-09"]}
+BIND = {"PodName": "web-pending", "PodNamespace": "default", "PodUID": "", "Node": "highmem-01"}
+PREEMPT = {
+    "Pod": {
+        "metadata": {"name": "urgent"},
+        "spec": {
+            "priority": 1000,
+            "containers": [{"name": "main", "resources": {"requests": {"cpu": "7500m"}}}],
+        },
+    },
+    "NodeNameToMetaVictims": {"general-03": {"Pods": [], "NumPDBViolations": 0}},
+}
+DEPLOYMENT = {
+    "apiVersion": "apps/v1",
+    "kind": "Deployment",
+    "metadata": {"name": "shop"},
+    "spec": {
+        "replicas": 6,
+        "selector": {"matchLabels": {"app": "shop"}},
+        "template": {"metadata": {"labels": {"app": "shop"}}, "spec": POD["spec"]},
+    },
+}
+NODE = {
+    "metadata": {"labels": {"pool": "extra"}},
+    "status": {"allocatable": {"cpu": "8", "memory": "32Gi", "pods": "110"}},
+}

@@ -1,0 +1,162 @@
+"""kube-scheduler's extender types. The models describe them; the readers below are quicker."""
+
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import BaseModel, Field
+
+from moorage.documents.faults import Json, invalid, shown, within
+from moorage.documents.source import Source
+from moorage.extender.verbs import Victims
+from moorage.kube import schema
+from moorage.kube.pod import Pod
+
+T = TypeVar("T")
+
+_LARGEST_TYPED = 64 * 1024  # Any other form is slow to read, and the verbs read on the event loop.
+_KINDS = {str: "a string", list: "a list", dict: "an object", int: "an integer"}
+
+
+class NodeList(BaseModel):
+    items: list[schema.Node] | None = None
+
+
+class ExtenderArgs(BaseModel):
+    Pod: schema.Pod
+    Nodes: NodeList | None = Field(None, description="With `nodeCacheCapable: false`.")
+    NodeNames: list[str] | None = Field(None, description="With `nodeCacheCapable: true`.")
+
+
+class PassingNodes(BaseModel):
+    items: list[Json]
+
+
+class ExtenderFilterResult(BaseModel):
+    Nodes: PassingNodes | None = None
+    NodeNames: list[str] | None = None
+    FailedNodes: dict[str, str] = {}
+    FailedAndUnresolvableNodes: dict[str, str] = {}
+    Error: str = ""
+
+
+class HostPriority(BaseModel):
+    Host: str
+    Score: int
+
+
+class ExtenderBindingArgs(BaseModel):
+    PodName: str
+    PodNamespace: str | None = None
+    PodUID: str | None = None
+    Node: str
+
+
+class ExtenderBindingResult(BaseModel):
+    Error: str = ""
+
+
+class MetaPod(BaseModel):
+    UID: str
+
+
+class MetaVictims(BaseModel):
+    Pods: list[MetaPod] | None = None
+    NumPDBViolations: int = 0
+
+
+class WholeVictims(BaseModel):
+    Pods: list[schema.Pod] | None = None
+    NumPDBViolations: int = 0
+
+
+class ExtenderPreemptionArgs(BaseModel):
+    Pod: schema.Pod
+    NodeNameToVictims: dict[str, WholeVictims] | None = None
+    NodeNameToMetaVictims: dict[str, MetaVictims] | None = None
+
+
+class ExtenderPreemptionResult(BaseModel):
+    NodeNameToMetaVictims: dict[str, MetaVictims]
+
+
+class Fields:
+    """An object whose keys match in any letter case, as they do in Go."""
+
+    def __init__(self, value: object) -> None:
+        if not isinstance(value, dict):
+            raise invalid(f"must be a JSON object, not {shown(value)}")
+        self._values = {key.lower(): item for key, item in value.items() if item is not None}
+
+    @classmethod
+    def of(cls, body: bytes) -> "Fields":
+        try:
+            return cls(orjson.loads(body))
+        except orjson.JSONDecodeError as error:
+            if len(body) > _LARGEST_TYPED:
+                raise invalid(f"not valid JSON at character {error.pos}: {error.msg}") from None
+        documents = Source(body).documents
+        if len(documents) != 1:
+            raise invalid("the body must be one JSON object")
+        return cls(documents[0])
+
+    def get(self, name: str, kind: type[T]) -> T | None:
+        value = self._values.get(name.lower())
+        if value is not None and type(value) is not kind:
+            raise invalid(f"must be {_KINDS[kind]}, not {shown(value)}", name)
+        return value
+
+    def require(self, name: str, kind: type[T]) -> T:
+        if (value := self.get(name, kind)) is None:
+            raise invalid("is required", name)
+        return value
+
+
+def read_pod(fields: Fields) -> Pod:
+    manifest = fields.require("Pod", dict)
+    with within("Pod"):
+        pod = Pod.parse(manifest)
+    manifest["metadata"].pop("managedFields", None)
+    return pod
+
+
+def read_whole_nodes(fields: Fields) -> list[Any] | None:
+    if (whole := fields.get("Nodes", dict)) is None:
+        return None
+    with within("Nodes"):
+        return Fields(whole).get("items", list) or []
+
+
+def read_names(fields: Fields) -> list[str]:
+    names = fields.get("NodeNames", list)
+    if names is None:
+        raise invalid("NodeNames or Nodes is required")
+    try:
+        "".join(names)  # The quickest way to see that all are strings.
+    except TypeError:
+        index = next(i for i, name in enumerate(names) if not isinstance(name, str))
+        raise invalid(f"must be a string, not {shown(names[index])}", "NodeNames", index) from None
+    return names
+
+
+def read_victims(fields: Fields) -> dict[str, Victims]:
+    whole = fields.get("NodeNameToVictims", dict)
+    field = "NodeNameToVictims" if whole else "NodeNameToMetaVictims"
+    proposed = {}
+    for node_name, victims in (whole or fields.get(field, dict) or {}).items():
+        with within(field, node_name):
+            of_node, uids = Fields({} if victims is None else victims), []
+            for index, pod in enumerate(of_node.get("Pods", list) or ()):
+                with within("Pods", index):
+                    identity = Fields(pod).require("metadata", dict) if whole else pod
+                    uids.append(Fields(identity).require("UID", str))
+            violations = min(of_node.get("NumPDBViolations", int) or 0, len(uids))
+        proposed[node_name] = Victims(uids, violations)
+    return proposed
+
+
+def victims_reply(kept: dict[str, Victims]) -> Json:
+    victims = {
+        name: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": violations}
+        for name, (uids, violations) in kept.items()
+    }
+    return {"NodeNameToMetaVictims": victims}

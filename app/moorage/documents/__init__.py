@@ -1,0 +1,1 @@
+"""From JSON or YAML text to documents, and the faults found in them."""

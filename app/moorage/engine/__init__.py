@@ -1,1 +1,0 @@
-"""The scheduling cycle and the binding cycle. No HTTP."""

@@ -1,0 +1,1 @@
+"""Running a profile's plugins: the scheduling cycle, preemption and explanations."""

@@ -1,0 +1,230 @@
+"""The scheduling cycle: which nodes can take a pod, and which of them is best.
+
+Nothing here waits, so each decision sees one state.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.cluster.columns import Rows, every
+from moorage.cluster.state import Cluster
+from moorage.framework.adapters import Rejection
+from moorage.framework.profile import Profile
+from moorage.sdk import SKIP, CycleState, Ints, Mask, Node, Nodes, Only, Pod, Refusal
+
+_LOWEST = np.iinfo(np.int64).min
+
+
+@dataclass(slots=True)
+class Filtered:
+    state: CycleState
+    nodes: Nodes
+    """The nodes that were offered."""
+    passing: Mask
+    rejections: list[Rejection]
+    refused_outright: str | None = None
+    """The reason, if the pod was refused before any node was looked at."""
+
+    def count_passing(self) -> int:
+        count = len(self.passing)
+        for rejection in self.rejections:
+            count -= len(rejection.at)
+        return count
+
+    def reasons(self) -> dict[str, int]:
+        """Return how many nodes gave each."""
+        counted: dict[str, int] = {}
+        for rejection in self.rejections:
+            for reason in rejection.reasons:
+                counted[reason] = counted.get(reason, 0) + len(rejection.at)
+        return counted
+
+    def message(self) -> str:
+        """Return kube-scheduler's sentence for a pod that fits nowhere."""
+        if not len(self.nodes):
+            return "no nodes available to schedule pods"
+        counted = sorted(f"{count} {reason}" for reason, count in self.reasons().items())
+        why = self.refused_outright or ", ".join(counted)
+        return f"0/{len(self.nodes)} nodes are available: {why}."
+
+
+class Scored(NamedTuple):
+    nodes: Nodes
+    totals: Ints
+    by_plugin: dict[str, Ints]
+    """Weighted."""
+
+    def top(self, count: int) -> list[int]:
+        """Return the positions of the best nodes, best first; of equals, the first by name."""
+        ranks = self.nodes.everywhere.name_ranks()
+        merit = self.totals * len(ranks)
+        merit -= self.nodes.take(ranks)
+        positions = []
+        for _ in range(min(count, len(merit))):
+            positions.append(at := int(merit.argmax()))
+            merit[at] = _LOWEST
+        return positions
+
+    def ranking(self) -> Rows:
+        return np.lexsort((self.nodes.name_ranks(), -self.totals))
+
+
+class Decision(NamedTuple):
+    filtered: Filtered
+    scored: Scored | None = None
+    node: Node | None = None
+    score: int | None = None
+    top: Sequence[int] = ()
+    """The positions in `scored` of that node and the runners-up."""
+
+
+def without_self(cluster: Cluster, pod: Pod) -> Cluster:
+    """A pod's own hold or binding never counts against it. Rows keep their numbers."""
+    known = cluster.pod(pod.key)
+    if known and known.node_name:
+        cluster = cluster.fork()
+        cluster.remove_pod(pod.key)
+    return cluster
+
+
+def decide(profile: Profile, cluster: Cluster, pod: Pod, ranked: int = 1) -> Decision:
+    return choose(profile, pod, filter_nodes(profile, cluster, pod), ranked)
+
+
+def choose(profile: Profile, pod: Pod, filtered: Filtered, ranked: int) -> Decision:
+    """Score the nodes that passed, and rank so many of the best."""
+    feasible = filtered.nodes.where(filtered.passing)
+    if not len(feasible):
+        return Decision(filtered)
+    scored = score_nodes(profile, filtered.state, pod, feasible)
+    top = scored.top(ranked)
+    return Decision(filtered, scored, feasible[top[0]], scored.totals.item(top[0]), top)
+
+
+def filter_nodes(
+    profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None = None
+) -> Filtered:
+    cluster = without_self(cluster, pod)
+    filtered = _filter(profile, cluster, pod, rows)
+    if cluster.nominated and not filtered.refused_outright:
+        _respect_nominations(profile, cluster, pod, filtered)
+    return filtered
+
+
+def filter_one(profile: Profile, cluster: Cluster, pod: Pod, node_name: str) -> Filtered:
+    return filter_nodes(profile, cluster, pod, np.array([cluster.table.row_of[node_name]]))
+
+
+def score_nodes(profile: Profile, state: CycleState, pod: Pod, nodes: Nodes) -> Scored:
+    """Score one or more nodes."""
+    skipped = set()
+    for step in profile.pre_score:
+        if step.run(state, pod, nodes) is SKIP:
+            skipped.add(step.plugin)
+    totals, by_plugin, weights = np.zeros(len(nodes), np.int64), {}, profile.resolved.weights
+    for step in profile.score:
+        if step.plugin not in skipped and (scores := step.run(state, pod, nodes)) is not None:
+            if (weight := weights[step.plugin]) != 1:
+                scores = scores * weight
+            by_plugin[step.plugin] = scores
+            totals += scores
+    return Scored(nodes, totals, by_plugin)
+
+
+def score_alone(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows) -> Scored:
+    """Score nodes that were filtered elsewhere. A scorer still finds what its preFilter saved."""
+    cluster = without_self(cluster, pod)
+    state, nodes = CycleState(cluster, pod), Nodes(cluster, rows)
+    for step in profile.pre_filter_of_scorers:
+        step.run(state, pod, nodes)
+    return score_nodes(profile, state, pod, nodes)
+
+
+def annotations_for(profile: Profile, state: CycleState, pod: Pod, node: Node) -> dict[str, str]:
+    """Return what the plugins record with a pod that goes to this node."""
+    annotations: dict[str, str] = {}
+    for step in profile.annotate:
+        annotations |= step.run(state, pod, node) or {}
+    return annotations
+
+
+def warnings_for(profile: Profile, state: CycleState, pod: Pod) -> list[str]:
+    return [text for step in profile.warning if (text := step.run(state, pod))]
+
+
+def _filter(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> Filtered:
+    state, nodes = CycleState(cluster, pod), Nodes(cluster, rows)
+    filtered = Filtered(state, nodes, every(len(nodes)), [])
+    skipped = _pre_filter(profile, pod, filtered)
+    remaining = filtered.count_passing()
+    for step in profile.filter:
+        if remaining and step.plugin not in skipped:
+            for rejection in step.run(state, pod, nodes, filtered.passing):
+                filtered.rejections.append(rejection)
+                filtered.passing[rejection.at] = False
+                remaining -= len(rejection.at)
+    return filtered
+
+
+def _pre_filter(profile: Profile, pod: Pod, filtered: Filtered) -> set[str]:
+    """Refuse the pod or narrow its nodes, and return the plugins that skip it."""
+    state, nodes = filtered.state, filtered.nodes
+    for step in profile.pre_enqueue:
+        if gate := step.run(pod):
+            _refuse_outright(filtered, step.plugin, gate._replace(resolvable=False))
+            return set()
+    skipped, narrowed = set(), {}
+    refused: tuple[str, Refusal] | None = None
+    for step in profile.pre_filter:
+        result = step.run(state, pod, nodes)
+        if result is SKIP:
+            skipped.add(step.plugin)
+        elif isinstance(result, Only):
+            narrowed[step.plugin] = nodes.named(*result.names)
+        elif result:
+            refused = step.plugin, result
+            if not result.resolvable:  # Otherwise a later plugin may yet rule out preemption.
+                break
+    if refused:
+        _refuse_outright(filtered, *refused)
+    elif narrowed:
+        filtered.passing = np.logical_and.reduce(list(narrowed.values()))
+        reason = f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(narrowed))}]"
+        if len(others := (~filtered.passing).nonzero()[0]):
+            filtered.rejections.append(Rejection(next(iter(narrowed)), (reason,), False, others))
+    return skipped
+
+
+def _refuse_outright(filtered: Filtered, plugin: str, refusal: Refusal) -> None:
+    everyone = np.arange(len(filtered.passing))
+    filtered.rejections.append(Rejection(plugin, (refusal.reason,), refusal.resolvable, everyone))
+    filtered.passing[:] = False
+    filtered.refused_outright = refusal.reason
+
+
+def _respect_nominations(profile: Profile, cluster: Cluster, pod: Pod, filtered: Filtered) -> None:
+    """A node must also pass with the pods that were promised it, unless they rank lower."""
+    promised: dict[int, list[Pod]] = {}
+    for other in cluster.nominated.values():
+        row = cluster.table.row_of.get(other.nominated_node_name)
+        if row is not None and other.priority >= pod.priority and other.key != pod.key:
+            promised.setdefault(row, []).append(other)
+    rows, fork = filtered.nodes.rows, None
+    for row, others in promised.items():
+        at = np.array([row]) if rows is None else (rows == row).nonzero()[0]
+        if not len(at):
+            continue
+        fork = fork or cluster.fork()
+        for other in others:
+            fork.put_pod(other.on(other.nominated_node_name))
+        crowded = _filter(profile, fork, pod, np.array([row]))
+        for other in others:
+            fork.remove_pod(other.key)
+        if crowded.rejections:
+            kept = (r._replace(at=r.at[r.at != at[0]]) for r in filtered.rejections)
+            filtered.rejections = [rejection for rejection in kept if len(rejection.at)]
+            filtered.rejections.append(crowded.rejections[0]._replace(at=at))
+            filtered.passing[at] = False

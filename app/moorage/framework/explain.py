@@ -1,0 +1,79 @@
+"""One decision in full: every node's scores or reasons."""
+
+from moorage.binding.binder import deadline
+from moorage.cluster.state import Cluster
+from moorage.framework.cycle import Filtered, Scored, decide, warnings_for
+from moorage.framework.preemption import Preemption
+from moorage.framework.profile import Profile
+from moorage.sdk import CycleState, Json, Nomination, Pod
+
+
+async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
+    filtered, scored, node, *_ = decide(profile, cluster, pod)
+    feasible = feasible_rows(scored) if scored else []
+    available = f"{len(feasible)}/{len(filtered.nodes)} nodes are available"
+    answer: Json = {
+        "pod": pod.key,
+        "profile": profile.name,
+        "node": node and node.name,
+        "message": f"{available}; the best is {node.name}." if node else filtered.message(),
+        "feasible": feasible,
+        "rejected": _rejected_rows(filtered),
+        "preemption": None,
+        "warnings": warnings_for(profile, filtered.state, pod),
+    }
+    names = [row["node"] for row in answer["rejected"] if row["resolvable"]]
+    if not node and names and profile.post_filter:
+        trial = Preemption(profile, cluster, pod, names)
+        if nomination := await _post_filter(profile, filtered.state, pod, trial):
+            answer["preemption"] = _preemption(nomination)
+            count, name = len(nomination.victims), nomination.node
+            answer["message"] += (
+                f" preemption: evicting {count} pod(s) from {name} would make room."
+            )
+        if trial.cut_short:
+            answer["warnings"].append("preemption ran out of time before it had tried every node")
+    return answer
+
+
+async def _post_filter(
+    profile: Profile, state: CycleState, pod: Pod, trial: Preemption
+) -> Nomination | None:
+    state.cluster, until = trial.cluster, deadline()  # The live one changes while this waits.
+    for step in profile.post_filter:
+        nomination: Nomination | None = await step.wait(until, state, pod, trial)
+        if nomination:
+            return nomination
+    return None
+
+
+def _preemption(nomination: Nomination) -> Json:
+    victims = [{"pod": victim.key, "priority": victim.priority} for victim in nomination.victims]
+    violations = nomination.budget_violations
+    return {"node": nomination.node, "victims": victims, "budgetViolations": violations}
+
+
+def feasible_rows(scored: Scored) -> list[Json]:
+    order = scored.ranking()
+    columns = [scores.take(order).tolist() for scores in scored.by_plugin.values()]
+    names = [node.name for node in scored.nodes]
+    return [
+        {
+            "node": names[at],
+            "score": total,
+            "plugins": dict(zip(scored.by_plugin, row, strict=True)),
+        }
+        for at, total, *row in zip(
+            order.tolist(), scored.totals.take(order).tolist(), *columns, strict=True
+        )
+    ]
+
+
+def _rejected_rows(filtered: Filtered) -> list[Json]:
+    names = [node.name for node in filtered.nodes]
+    rows: list[Json] = [
+        {"node": names[at], "plugin": plugin, "reasons": list(reasons), "resolvable": resolvable}
+        for plugin, reasons, resolvable, positions in filtered.rejections
+        for at in positions.tolist()
+    ]
+    return sorted(rows, key=lambda row: row["node"])

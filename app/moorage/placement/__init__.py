@@ -1,0 +1,1 @@
+"""Placement requests from services and people, without HTTP."""

@@ -1,0 +1,72 @@
+"""Swapping in new profiles when the configuration or a plugin file changes."""
+
+import asyncio
+import logging
+import math
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from moorage.documents.faults import InvalidInput
+from moorage.errors import NotReady, SchedulingError
+from moorage.service.assembly import Options, load_profiles
+from moorage.service.service import Scheduler
+
+log = logging.getLogger("moorage.reload")
+
+POLL_SECONDS, RETRY_SECONDS = 0.5, 15
+
+
+def fingerprint(options: Options) -> dict[Path, bytes | None]:
+    """Return the files' contents. Unlike their times, those also show a ConfigMap's swap."""
+    plugins = (sorted(path.glob("*.py")) if path.is_dir() else [path] for path in options.plugins)
+    files = [*filter(None, [options.config]), *(file for found in plugins for file in found)]
+    return {file: _contents(file) for file in files}
+
+
+class Reloader:
+    def __init__(
+        self, scheduler: Scheduler, options: Options, loaded: dict[Path, bytes | None]
+    ) -> None:
+        """`loaded` is the fingerprint from before the scheduler's files were read."""
+        self._scheduler, self._options, self._loaded = scheduler, options, loaded
+        self._requested, self._retry_at = asyncio.Event(), math.inf
+
+    def request(self) -> None:
+        self._requested.set()
+
+    async def run(self) -> None:
+        previous = self._loaded
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._requested.wait(), POLL_SECONDS)
+            now = fingerprint(self._options)
+            # Half a file can be valid, so wait for it to stop changing.
+            asked = self._requested.is_set() or time.monotonic() > self._retry_at
+            if asked or self._loaded != now == previous:
+                self._requested.clear()
+                self._loaded, self._retry_at = now, math.inf
+                await self._reload()
+            previous = now
+
+    async def _reload(self) -> None:
+        scheduler = self._scheduler
+        try:
+            await scheduler.adopt(load_profiles(self._options.source(), self._options.catalogue()))
+        except Exception as error:
+            explained = isinstance(error, InvalidInput | SchedulingError)
+            log.error("keeping the old profiles: %s", error, exc_info=not explained)
+            scheduler.reload_error = str(error) or type(error).__name__
+            if isinstance(error, NotReady):  # The files are fine, and what they need may come.
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+        else:
+            log.info("reloaded; the configuration is %s", scheduler.profiles.configuration.hash)
+            scheduler.reload_error = None
+        scheduler.reloads["error" if scheduler.reload_error else "ok"] += 1
+
+
+def _contents(file: Path) -> bytes | None:
+    try:
+        return file.read_bytes() if file.is_file() else None  # A pipe can be read only once.
+    except OSError:
+        return None

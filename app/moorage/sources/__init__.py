@@ -1,1 +1,0 @@
-"""Where state comes from and where bindings go."""

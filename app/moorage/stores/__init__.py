@@ -1,0 +1,1 @@
+"""Where the state comes from, and where bindings go."""

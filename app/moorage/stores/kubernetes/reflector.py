@@ -1,0 +1,193 @@
+"""One kind of object, mirrored into the state by list and watch."""
+
+import asyncio
+import logging
+import math
+import random
+import time
+from contextlib import aclosing
+
+import httpx
+import orjson
+
+from moorage.cluster.state import Cluster
+from moorage.documents.faults import InvalidInput, Json
+from moorage.kube import kinds
+from moorage.kube.kinds import Kind
+from moorage.kube.manifests import Parsed, parse_as
+from moorage.kube.pod import Pod
+from moorage.stores.kubernetes.client import ApiError, ApiServer
+
+log = logging.getLogger("moorage.kubernetes")
+
+PAGE = 500
+NEVER = -math.inf
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
+_BETWEEN_YIELDS = 25
+_YOUNG = (kinds.STORAGE_CAPACITY.resource, kinds.DISRUPTION_BUDGET.resource)
+
+
+class Reflector:
+    def __init__(self, api: ApiServer, cluster: Cluster, kind: Kind, max_age: float) -> None:
+        self.kind = kind
+        self.heard_at = NEVER
+        """When the state was last known to be current."""
+        self.problem: str | None = None
+        self.lists = self.skipped = 0
+        self._api, self._cluster, self._max_age = api, cluster, max_age
+        self._version: str | None = None
+        running = "status.phase!=Succeeded,status.phase!=Failed"
+        self._query = {"fieldSelector": running} if kind is kinds.POD else {}
+
+    def unready(self) -> str | None:
+        if self.heard_at == NEVER:
+            return self.problem or f"{self.kind.resource} are still being listed"
+        if time.monotonic() - self.heard_at > self._max_age:
+            return self.problem or f"the watch on {self.kind.resource} has gone quiet"
+        return None
+
+    async def run(self) -> None:
+        pause = FIRST_PAUSE
+        while True:
+            began, asked = time.monotonic(), 0.0
+            try:
+                if self._version is None:
+                    await self._list()
+                await self._watch()
+            except ApiError as error:
+                asked = self._refused(error)
+            except (httpx.HTTPError, OSError) as error:
+                # A server that was down may be back from a backup, where our version never comes.
+                if isinstance(error, httpx.ConnectError):
+                    self._version = None
+                self._report("the API server does not answer", repr(error))
+            except Exception:
+                log.exception("listing %s again after an unexpected reply", self.kind.resource)
+                self._version = None
+            lasted = time.monotonic() - began > 1
+            pause = FIRST_PAUSE if lasted else min(2 * pause, LONGEST_PAUSE)
+            await asyncio.sleep(max(asked, 0 if lasted else pause * random.uniform(0.5, 1)))
+
+    async def _list(self) -> None:
+        """Read every page before changing anything: half a list would look like deletions."""
+        changed: list[Parsed] = []
+        gone = set(self._cluster.keys(self.kind))
+        query = self._query | {"limit": str(PAGE)}
+        while True:
+            page = await self._api.call("GET", self.kind.url, query=query)
+            for count, item in enumerate(page["items"] or ()):
+                gone.discard(self._key(item))
+                if not self._is_unchanged(item) and (parsed := self._parse(item)):
+                    changed.append(parsed)
+                if count % _BETWEEN_YIELDS == 0:
+                    await asyncio.sleep(0)
+            if not (token := page["metadata"].get("continue")):
+                break
+            query["continue"] = token
+        for key in gone:
+            if self.kind is kinds.POD and key in self._cluster.holds:
+                self._cluster.holds[key] = None  # It may be newer than the list; the binder asks.
+            else:
+                self._cluster.remove(self.kind, key)
+        for count, parsed in enumerate(changed):
+            self._cluster.put(parsed)
+            if self.heard_at == NEVER and count % (10 * _BETWEEN_YIELDS) == 0:
+                await asyncio.sleep(0)  # Nothing decides on a first list, but probes must answer.
+        self._version = page["metadata"]["resourceVersion"]
+        self.lists += 1
+        self._heard()
+
+    async def _watch(self) -> None:
+        # An idle watch is silent. Asking the server to end it soon tells idle from dead.
+        # If all kinds' watches ended together, renewing them would hold up requests.
+        seconds = max(1, int(self._max_age / 4 * random.uniform(0.7, 1)))
+        query = self._query | {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": str(self._version),
+            "timeoutSeconds": str(seconds),
+        }
+        lines = self._api.watch(self.kind.url, query, max(1.5, self._max_age / 3))
+        async with aclosing(lines):
+            async for line in lines:
+                try:
+                    event = orjson.loads(line)
+                except orjson.JSONDecodeError as error:
+                    self._skip("", f"not valid JSON: {error.msg}")
+                else:
+                    self._apply(event["type"], event["object"])
+        self._heard()
+
+    def _apply(self, what: str, item: Json) -> None:
+        if what == "ERROR":
+            self._version = None
+            raise ApiError(item.get("code") or 0, item.get("message") or "")
+        key = self._key(item)
+        if what == "DELETED" and key:
+            self._cluster.remove(self.kind, key, item["metadata"].get("uid") or "")
+        elif what != "BOOKMARK" and (parsed := self._parse(item)):
+            known = self._settled_pod(key)
+            if known and isinstance(parsed, Pod) and parsed.adds_nothing_to(known):
+                # Such as its readiness. Putting it would undo every index and column that it is in.
+                known.resource_version = parsed.resource_version
+            else:
+                self._cluster.put(parsed)
+        if key or what == "BOOKMARK":
+            self._version = item["metadata"].get("resourceVersion") or self._version
+        self._heard()
+
+    def _key(self, item: Json) -> str:
+        try:
+            return self.kind.key(item)
+        except (KeyError, TypeError, AttributeError):
+            return ""
+
+    def _settled_pod(self, key: str) -> Pod | None:
+        is_settled = self.kind is kinds.POD and key not in self._cluster.holds
+        return self._cluster.pod(key) if is_settled else None
+
+    def _is_unchanged(self, item: Json) -> bool:
+        known = self._settled_pod(self._key(item))
+        version = known.resource_version if known else ""
+        return bool(version) and version == item["metadata"].get("resourceVersion")
+
+    def _parse(self, item: Json) -> Parsed | None:
+        try:
+            return parse_as(self.kind, item)
+        except InvalidInput as error:
+            self._skip(self._key(item), str(error))
+            return None
+
+    def _skip(self, key: str, why: str) -> None:
+        self.skipped += 1
+        log.warning("skipping %s %s: %s", self.kind.name, key, why)
+
+    def _heard(self) -> None:
+        if self.problem:
+            log.warning("%s are current again", self.kind.resource)
+        self.heard_at, self.problem = time.monotonic(), None
+
+    def _refused(self, error: ApiError) -> float:
+        """Take note, and return the least number of seconds to wait."""
+        if error.code == httpx.codes.NOT_FOUND and self.kind.resource in _YOUNG and not self.lists:
+            self._heard()  # A cluster too old for this built-in kind has no such objects.
+            return self._max_age / 4
+        if error.code == httpx.codes.GONE:
+            self._version = None
+        elif error.code == httpx.codes.FORBIDDEN:
+            self._report(missing_rule(self.kind.group, self.kind.plural, "list, watch"), str(error))
+        elif error.code == httpx.codes.NOT_FOUND:
+            self._report(f"the API server does not serve {self.kind.url}", "is its CRD installed?")
+        else:
+            self._report(f"the API server answers {error.code}", str(error))
+        return error.retry_after
+
+    def _report(self, problem: str, detail: str) -> None:
+        if problem != self.problem:
+            log.warning("cannot read %s: %s (%s)", self.kind.resource, problem, detail)
+        self.problem = problem
+
+
+def missing_rule(group: str, resource: str, verbs: str) -> str:
+    rule = f'{{apiGroups: ["{group}"], resources: [{resource}], verbs: [{verbs}]}}'
+    return f"a permission is missing; add to Moorage's ClusterRole: {rule}"

@@ -1,0 +1,176 @@
+"""Data from outside: custom resources, ledgers, refreshes and lookups."""
+
+import asyncio
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from examples.recipes.inventory import Inventory
+from examples.recipes.local_disk import LocalDisk
+from moorage import testing
+from moorage.errors import NotReady, PluginError
+from moorage.sdk import Plugin, node_only
+from tests.binding.test_bind import Unreliable, until
+from tests.harness.moorage import Moorage, saved
+from tests.support import CONFIG, ROOT, Service, node, parsed, pod, profiles_of, with_plugins
+
+NODES = [node("a"), node("b")]
+
+
+def disk(name, capacity):
+    status = {"capacity": capacity}
+    return {
+        "apiVersion": "example.com/v1",
+        "kind": "LocalDisk",
+        "metadata": {"name": name},
+        "status": status,
+    }
+
+
+def scratch(name, size, **more):
+    return pod(name, volumes=[{"name": "tmp", "emptyDir": {"sizeLimit": size}}], **more)
+
+
+def test_a_ledger_holds_and_preempts():
+    cluster = [*NODES, disk("a", "10Gi"), scratch("old", "4Gi", on="a")]
+    harness = testing.Harness([LocalDisk], cluster)
+    assert harness.place(scratch("x", "4Gi"), scratch("y", "4Gi"), pod("z")) == ["a", None, "b"]
+    assert harness.decide(scratch("urgent", "8Gi", priority=5)).victims == ["default/old"]
+    assert harness.decide(scratch("huge", "11Gi", priority=5)).victims == []
+
+
+async def test_a_ledger_follows_its_resource_and_survives_an_odd_one():
+    service = Service([*NODES, disk("a", "1Gi"), disk("b", "lots")], plugins=[LocalDisk])
+    assert await service.feasible(scratch("x", "1Gi")) == ["a"]
+    for change in (disk("a", "1Mi"), disk("b", "1Gi")):
+        service.cluster.put(parsed(change, LocalDisk.watches))
+    assert await service.feasible(scratch("x", "1Gi")) == ["b"]
+
+
+def test_a_ledger_is_rebuilt_after_a_restart_and_released(tmp_path):
+    flags = [
+        "--state",
+        tmp_path / "state.db",
+        "--cluster",
+        saved(tmp_path, [node("a"), disk("a", "5Gi")]),
+    ]
+    flags += ["--config", saved(tmp_path, CONFIG | {"profiles": [with_plugins("LocalDisk")]})]
+    flags += ["--plugins", ROOT / "examples" / "recipes"]
+
+    def placed(service, name):
+        return service.post("/v1/placements", {"pods": [scratch(name, "3Gi")], "commit": True})[
+            "placed"
+        ]
+
+    with Moorage(tmp_path, *flags) as service:
+        assert placed(service, "first") == 1
+    with Moorage(tmp_path, *flags) as service:
+        assert placed(service, "second") == 0
+        service.http.delete("/v1/pods/default/first")
+        assert placed(service, "second") == 1
+
+
+class Closures(Plugin):
+    refresh_every, stale_after = 0.01, 0.3
+    source = None
+
+    async def refresh(self):
+        self.closed = set(self.source)
+
+    @node_only
+    def filter_node(self, state, pod, node):
+        return "closed" if node.name in self.closed else None
+
+
+@pytest.fixture
+async def running():
+    tasks = []
+
+    def run(service):
+        tasks.append(asyncio.create_task(service.scheduler.run()))
+        return service
+
+    yield run
+    for task in tasks:
+        task.cancel()
+
+
+async def test_a_refresh_reaches_remembered_results_and_wakes_the_refused(running):
+    mine = type("Mine", (Closures,), {"source": ["a", "b"], "stale_after": 60})
+    service = running(Service([*NODES, pod()], plugins=[mine], store=Unreliable))
+    await service.scheduler.refresh(service.scheduler.profiles)
+    assert (await service.verb("filter", pod()))["NodeNames"] == []
+    mine.source = ["a"]
+    await until(lambda: service.scheduler.store.woken)
+    assert await service.feasible(pod()) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "expected"),
+    [("fail", 'plugin "Mine" has no fresh data at filter'), ("skip", ["a", "b"]), ("keep", ["b"])],
+)
+async def test_stale_data_has_the_stated_effect(running, policy, expected):
+    mine = type("Mine", (Closures,), {"source": ["a"], "when_stale": policy})
+    service = Service(NODES, plugins=[mine])
+    await service.scheduler.refresh(service.scheduler.profiles)
+    mine.source = None
+    await until(lambda: service.scheduler.profiles.feeds[0].is_stale)
+    answer = await running(service).verb("filter", pod())
+    assert (answer["Error"] or answer["NodeNames"]) == expected
+
+
+async def test_a_lookup_blocks_no_other_request_and_has_a_deadline():
+    release = threading.Event()
+
+    class Slow(Plugin):
+        def lookup(self, pod):
+            return release.wait(30) if pod.name == "stuck" else "b"
+
+        def filter_node(self, state, pod, node):
+            return None if node.name == state.looked_up[self] else "not there"
+
+    service = Service(NODES, plugins=[Slow])
+    stuck = asyncio.create_task(service.verb("filter", pod("stuck")))
+    assert (await service.verb("filter", pod()))["NodeNames"] == ["b"]
+    assert await service.bind(pod(), "b") == ""
+    assert not stuck.done()
+    assert await stuck == {"Error": 'plugin "Slow" did not answer in time at lookup'}
+    release.set()
+
+
+@contextmanager
+def serving(replies):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.path in replies else 404)
+            self.end_headers()
+            self.wfile.write(json.dumps(replies.get(self.path)).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_the_inventory_recipe():
+    with serving({"/maintenance": ["a"], "/data-sets/faces": "c"}) as url:
+        harness = testing.Harness([Inventory], [*NODES, node("c")], {"Inventory": {"url": url}})
+        assert harness.place(pod("x", labels={"data-set": "faces"}), pod("y")) == ["c", "b"]
+        with pytest.raises(PluginError, match="failed at lookup") as caught:
+            harness.decide(pod(labels={"data-set": "unknown"}))
+        assert "404" in str(caught.value.__cause__)
+
+
+async def test_a_reload_waits_for_the_new_plugins_first_data():
+    mine = type("Mine", (Closures,), {"source": ["a"], "stale_after": 60})
+    service = Service(NODES, plugins=[mine])
+    await service.scheduler.refresh(service.scheduler.profiles)
+    mine.source = None
+    with pytest.raises(NotReady, match="has no data yet"):
+        await service.scheduler.adopt(
+            profiles_of(CONFIG | {"profiles": [with_plugins("Mine")]}, [mine])
+        )
+    assert await service.feasible(pod()) == ["b"]

@@ -1,0 +1,145 @@
+"""The state file, with real processes, a real kill and a real write failure."""
+
+import resource
+import sqlite3
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import httpx
+import pytest
+
+from moorage.service.assembly import Options, assemble
+from moorage.stores.database import MIGRATIONS
+from tests.cli.test_cli import moorage
+from tests.harness.moorage import Moorage, saved
+from tests.harness.programs import wait_for
+from tests.placement.test_placements import workload
+from tests.support import DATA, client_of, node, pod
+
+
+def start(folder, nodes=()):
+    return Moorage(folder, "--state", folder / "state.db", "--cluster", saved(folder, list(nodes)))
+
+
+def commit(service, *pods, **more):
+    return service.http.post("/v1/placements", json={"pods": pods, "commit": True, **more})
+
+
+def residents(service):
+    pods = service.http.get("/v1/pods").json()["items"]
+    return {f"default/{each['metadata']['name']}": each["spec"]["nodeName"] for each in pods}
+
+
+def acknowledged(reply):
+    return {row["pod"]: row["node"] for row in reply.json()["placements"] if row["node"]}
+
+
+def test_fifty_clients_fill_room_for_a_hundred_exactly(tmp_path):
+    def client(number):
+        batch = commit(service, workload(name=f"batch{number}", replicas=3))
+        return acknowledged(batch) | acknowledged(commit(service, pod(f"lone{number}", "1")))
+
+    with start(tmp_path, (node(f"n{i}", "10") for i in range(10))) as service:
+        with ThreadPoolExecutor(50) as pool:
+            placed = {key: at for each in pool.map(client, range(50)) for key, at in each.items()}
+        assert Counter(placed.values()) == {f"n{i}": 10 for i in range(10)}
+        assert residents(service) == placed
+
+
+def test_a_kill_loses_nothing_acknowledged_and_leaves_no_half_batch(tmp_path):
+    placed = {}
+
+    def client(service, name):
+        with suppress(httpx.TransportError):
+            for number in range(500):
+                batch = workload(cpu="1m", name=f"{name}.{number}", replicas=7)
+                placed.update(acknowledged(commit(service, batch)))
+
+    for life in range(3):
+        with start(tmp_path, [node("a", "99", room={"pods": "99999"})]) as service:
+            clients = [
+                threading.Thread(target=client, args=(service, f"{life}.{i}")) for i in range(4)
+            ]
+            for each in clients:
+                each.start()
+            wait_for(lambda life=life: len(placed) > 200 * (life + 1), "commits", every=0.001)
+        for each in clients:
+            each.join()
+    with start(tmp_path) as service:
+        stored = residents(service)
+    assert placed.items() <= stored.items()
+    assert set(Counter(key.rpartition("-")[0] for key in stored).values()) == {7}
+
+
+def test_a_full_disk_is_an_error_and_memory_agrees_with_the_file(tmp_path):
+    with start(tmp_path, [node("a")]) as service:
+        assert commit(service, pod("before")).is_success
+        pid, usual = service.popen.pid, resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.prlimit(
+            pid, resource.RLIMIT_FSIZE, ((tmp_path / "state.db-wal").stat().st_size, usual[1])
+        )
+        for reply in (
+            commit(service, pod("x"), pod("y")),
+            service.http.put("/v1/nodes/b", json=node("b")),
+            service.http.delete("/v1/pods/default/before"),
+        ):
+            assert (reply.status_code, "nothing changed" in reply.json()["detail"]) == (507, True)
+        assert service.http.get("/v1/nodes/b").status_code == 404
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+        assert commit(service, pod("after")).is_success
+        in_memory = residents(service)
+    with start(tmp_path) as service:
+        assert residents(service) == in_memory == {"default/before": "a", "default/after": "a"}
+
+
+def test_a_second_process_is_refused_and_a_restart_remembers(tmp_path):
+    with start(tmp_path, [node("a"), node("b")]) as service:
+        commit(service, pod("kept", "3"), pod("released"))
+        service.http.delete("/v1/pods/default/released")
+        service.http.delete("/v1/nodes/b")
+        service.post("/filter", {"Pod": pod("bound"), "NodeNames": ["a"]})
+        service.post("/bind", {"PodName": "bound", "Node": "a"})
+        assert (
+            "in use by another process" in moorage("serve", "--state", tmp_path / "state.db").stderr
+        )
+    with start(tmp_path, [node("ignored")]) as service:
+        assert residents(service) == {"default/kept": "a", "default/bound": "a"}
+        assert [each["name"] for each in service.http.get("/v1/usage").json()["nodes"]] == ["a"]
+        assert [commit(service, pod("kept", cpu)).status_code for cpu in "32"] == [200, 409]
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        ("CREATE TABLE mine (x)", "another program's database"),
+        (
+            f"PRAGMA application_id = {int.from_bytes(b'Moor')}; PRAGMA user_version = 99",
+            "newer Moorage",
+        ),
+        (None, "not a database"),
+    ],
+)
+def test_a_file_that_is_not_ours_is_left_alone(tmp_path, script, words):
+    (file := tmp_path / "state.db").write_text("" if script else "my notes\n" * 50)
+    if script:
+        with closing(sqlite3.connect(file)) as database:
+            database.executescript(script)
+    before = file.read_bytes()
+    assert words in moorage("serve", "--state", file).stderr
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+async def test_a_file_of_every_format_opens_whole(tmp_path, version):
+    with closing(sqlite3.connect(tmp_path / "state.db")) as database:
+        database.executescript((DATA / f"state-{version}.sql").read_text())
+    http = client_of(await assemble(Options(state=tmp_path / "state.db")))
+    (usage,) = (await http.get("/v1/usage")).json()["nodes"]
+    assert usage["requested"] == {"cpu": 1000, "pods": 1}
+    again = (
+        await http.post("/v1/placements", content=(DATA / "state-commit.json").read_text())
+    ).json()
+    assert again["placements"][0]["message"] == "already placed"
+    assert again["placements"][0]["annotations"] == {"moorage.io/volumes": "data-web-0=disk"}
