@@ -1,4 +1,4 @@
-"""The verbs' handlers, from bytes to bytes, against orjson alone on the same bytes."""
+"""The verbs through the FastAPI application, from bytes to bytes, against orjson alone on the same bytes."""
 
 import asyncio
 import copy
@@ -10,11 +10,9 @@ import time
 import orjson
 
 from benchmarks.cluster import cluster, node, pod, recorded_request
-from moorage.api.metrics import Metrics
-from moorage.api.routes.handlers import handlers
-from moorage.api.server.serve import GC_THRESHOLDS
+from moorage.api.server.server import GC_THRESHOLDS
 from moorage.sdk import Plugin, node_only
-from tests.support import Service, parsed
+from tests.support import Service, app_of, parsed
 
 
 def measure(folder):
@@ -34,16 +32,24 @@ async def _measure():
 class Timer:
     def __init__(self, objects=(), plugins=()):
         self.service = Service(objects, plugins=plugins)
-        self._handlers = handlers(self.service.scheduler, Metrics(self.service.scheduler))
+        self._app = app_of(self.service.core)
 
     async def call(self, verb, request):
         """Return the reply, Moorage's milliseconds, and orjson's."""
-        body = orjson.dumps(request)
+        body, sent = orjson.dumps(request), []
+        scope = {"type": "http", "method": "POST", "path": verb, "query_string": b"", "headers": []}
+
+        async def receive():
+            return {"type": "http.request", "body": body}
+
+        async def send(message):
+            sent.append(message)
+
         began = time.perf_counter()
-        response = await self._handlers[verb](None, body)
+        await self._app(scope, receive, send)
         ours = time.perf_counter() - began
-        reply = orjson.loads(response.body)
-        assert response.status_code == 200 and not (verb == "/filter" and reply["Error"]), reply
+        reply = orjson.loads(sent[1]["body"])
+        assert sent[0]["status"] == 200 and not (verb == "/filter" and reply["Error"]), reply
         began = time.perf_counter()
         orjson.loads(body)
         orjson.dumps(reply)
@@ -109,12 +115,12 @@ async def _easy_form():
 
     rng, timer = random.Random(6), Timer(cluster(5000, 0), [EveryTime, Reused])
     names, judged = list(timer.service.cluster.table.row_of), 0
-    tallies = timer.service.scheduler.profiles.select(None).tallies
+    stats = timer.service.core.profiles.select(None).stats
     for number in range(300):
         request = {"Pod": pod(f"p{number}", "plain", rng), "NodeNames": names}
         judged += len((await timer.call("/filter", request))[0]["NodeNames"])
         timer.bind(request["Pod"], rng.choice(names))
     return {
-        f"{label}_us_per_1000_nodes": tallies[name, "filter"].seconds * 1e9 / judged
+        f"{label}_us_per_1000_nodes": stats[name, "filter"].seconds * 1e9 / judged
         for label, name in (("filter_node", "EveryTime"), ("node_only", "Reused"))
     }

@@ -1,14 +1,19 @@
 """Stock objects, and the whole service in this process."""
 
+import asyncio
 import gzip
 import json
 from functools import cache
 from pathlib import Path
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
 
-from moorage.api.app import Api
+from moorage.api.app import create_app
+from moorage.api.metrics import Metrics
 from moorage.api.server.access import Access
+from moorage.cli import app
 from moorage.cluster.state import Cluster
 from moorage.config.load import load
 from moorage.documents.source import Source
@@ -18,7 +23,9 @@ from moorage.kube import kinds
 from moorage.kube.affinity import PREFERRED, REQUIRED
 from moorage.kube.manifests import parse_object
 from moorage.kube.names import HOSTNAME
-from moorage.service.service import Scheduler
+from moorage.service import service as core
+from moorage.stores.interfaces import Health
+from moorage.stores.memory import Memory
 from moorage.stores.standalone import Standalone
 
 ROOT = Path(__file__).parents[1]
@@ -53,6 +60,38 @@ def pod(name="pod", cpu="100m", labels=None, on=None, limits=None, **spec):
         "metadata": {"name": name, "namespace": "default", "labels": labels or {}},
         "spec": {"containers": [container], **({"nodeName": on} if on else {}), **spec},
     }
+
+
+def workload(kind="Deployment", cpu="1", name="web", **spec):
+    template = pod(cpu=cpu, labels={"app": name})
+    selecting = {"selector": {"matchLabels": {"app": name}}, "template": template}
+    return {"kind": kind, "metadata": {"name": name}, "spec": selecting | spec}
+
+
+LOCAL = {
+    "kind": "StorageClass",
+    "metadata": {"name": "local"},
+    "provisioner": "kubernetes.io/no-provisioner",
+    "volumeBindingMode": "WaitForFirstConsumer",
+}
+
+
+def volume(name, size, on):
+    term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [on]}]}
+    spec = {"storageClassName": "local", "capacity": {"storage": size}}
+    spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [term]}}
+    return {"kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec}
+
+
+def claim(name, size="1Gi"):
+    spec = {"storageClassName": "local", "resources": {"requests": {"storage": size}}}
+    return {"kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}
+
+
+def user(name, *claims):
+    return pod(
+        name, volumes=[{"name": c, "persistentVolumeClaim": {"claimName": c}} for c in claims]
+    )
 
 
 def affinity(labels, key=HOSTNAME, anti=False, weight=None):
@@ -102,16 +141,86 @@ def profiles_of(document, plugins=()):
     return Profiles(configured(document, plugins), catalogue_with(plugins))
 
 
+def with_uid(manifest, uid="1"):
+    return manifest | {"metadata": manifest["metadata"] | {"uid": uid}}
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+def metric(text, name, **labels):
+    samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
+    found = [
+        s.value
+        for s in samples
+        if s.name == f"moorage_{name}" and labels.items() <= s.labels.items()
+    ]
+    return sum(found) if found else None
+
+
+def moorage(*arguments, **options):
+    # Any free port, in case a demo is running.
+    return CliRunner(env={"MOORAGE_PORT": "0"}).invoke(
+        app, list(map(str, arguments)), catch_exceptions=False, **options
+    )
+
+
+class Unreliable(Standalone):
+    """Stands in for Kubernetes, and loses replies on demand as a real API server cannot."""
+
+    lag, binds_on_send = 1.0, True
+
+    def __init__(self, cluster):
+        super().__init__(cluster, Memory())
+        self.failures, self.sent, self.woken, self.truth, self.unready = [], [], [], None, None
+
+    def health(self):
+        return Health(self.unready)
+
+    async def follow(self, kinds): ...
+
+    async def send(self, hold):
+        self.sent.append(hold.pod.node_name)
+        if self.failures:
+            raise self.failures.pop(0)
+
+    async def commit(self, holds, objects): ...
+
+    async def fetch_pod(self, key):
+        return self.truth
+
+    async def wake(self, pod):
+        self.woken.append(pod.name)
+
+
 class Service:
     """With no profile given, one of the defaults and every plugin in `plugins`."""
 
-    def __init__(self, objects=(), profile=None, plugins=(), config=None, store=Standalone):
+    def __init__(self, objects=(), profile=None, plugins=(), config=None, attached=False):
         if profile is None:
             profile = with_plugins(*(plugin.__name__ for plugin in plugins))
         profiles = profiles_of(config or CONFIG | {"profiles": [profile]}, plugins)
+        self.seeded = objects = list(objects)
         self.cluster = Cluster(filter(None, (parsed(each, profiles.watches) for each in objects)))
-        self.scheduler = Scheduler(profiles, self.cluster, store(self.cluster))
-        self.http = client_of(self.scheduler)
+        if attached:
+            store = self.store = Unreliable(self.cluster)
+            self.core = core.Service(profiles, self.cluster, store, store, lambda p: store.wake(p))
+        else:
+            self.database = Memory()
+            store = self.store = Standalone(self.cluster, self.database)
+            self.core = core.Service.standalone(profiles, self.cluster, store)
+        self.http = client_of(self.core)
+
+    async def __aenter__(self):
+        """Start the plugins and the background work, which most tests have no need of."""
+        await self.core.__aenter__()
+        return self
+
+    async def __aexit__(self, *error):
+        await self.core.__aexit__(*error)
 
     async def post(self, path, body):
         reply = await self.http.post(path, json=body)
@@ -140,6 +249,10 @@ class Service:
         return sorted(each.name for each in self.cluster.node(name).pods)
 
 
-def client_of(scheduler, access=None):
-    transport = httpx.ASGITransport(Api(scheduler).front(access or Access()))
+def app_of(service, access=None):
+    return create_app(service, Metrics(service), access or Access())
+
+
+def client_of(service, access=None):
+    transport = httpx.ASGITransport(app_of(service, access))
     return httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")

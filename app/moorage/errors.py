@@ -12,7 +12,7 @@ log = logging.getLogger("moorage")
 
 @contextmanager
 def survived(what: str) -> Iterator[None]:
-    """Keep a background loop going: one pod's surprise must not end the service."""
+    """Log an exception and carry on, so that one pod's surprise cannot end a background loop."""
     try:
         yield
     except Exception:
@@ -20,7 +20,7 @@ def survived(what: str) -> Iterator[None]:
 
 
 class SchedulingError(Exception):
-    pass
+    """The base of the failures whose text is fixed, and safe to show to the caller."""
 
 
 class NotReady(SchedulingError):
@@ -37,6 +37,13 @@ class PluginError(SchedulingError):
 
 class BindRefused(SchedulingError):
     """The pod was certainly not bound."""
+
+
+class BoundElsewhere(BindRefused):
+    """The pod is bound, but not to the node that was asked for."""
+
+    def __init__(self) -> None:
+        super().__init__("the pod is already bound to another node")
 
 
 class BindUncertain(SchedulingError):

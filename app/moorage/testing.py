@@ -17,11 +17,11 @@ from moorage.framework.profile import Profiles
 from moorage.framework.registry import load_catalogue, problems
 from moorage.kube.kinds import Kind
 from moorage.kube.names import HOSTNAME
-from moorage.placement import placer as placement
 from moorage.placement.requests import read_explain, read_placements
 from moorage.placement.spec import PlacementSpec
 from moorage.sdk import Plugin
-from moorage.service.service import Scheduler
+from moorage.service.service import Service
+from moorage.stores.memory import Memory
 from moorage.stores.standalone import Standalone
 
 __all__ = ["Decision", "Harness", "node", "pod"]
@@ -63,6 +63,8 @@ def pod(
 
 @dataclass(frozen=True)
 class Decision:
+    """What the engine decided for one pod, and why."""
+
     node: str | None
     message: str
     scores: dict[str, dict[str, int]]
@@ -77,8 +79,8 @@ class Harness:
     """The default profile, plus `plugins` at weight 1, on a cluster of these objects.
 
     `args` holds each plugin's arguments by its name, as a configuration file spells them.
-    A plugin's `refresh` runs before each question. A fault raises, with the plugin's own
-    exception as its cause.
+    For each question the plugins are built, entered and refreshed anew. A fault raises, with the
+    plugin's own exception as its cause.
     """
 
     def __init__(
@@ -100,7 +102,8 @@ class Harness:
         self._objects = read_placements(body, self._profiles.watches).cluster or []
 
     def decide(self, pod: Json) -> Decision:
-        answer = self._ask(read_explain, {"pod": pod}, placement.explain_first)
+        """Filter and score all nodes for a pod. The cluster stays as it is."""
+        answer = self._ask(read_explain, {"pod": pod}, Service.explain)
         return Decision(
             answer["node"],
             answer["message"],
@@ -111,21 +114,21 @@ class Harness:
 
     def place(self, *pods: Json) -> list[str | None]:
         """Run these through the binding cycle on a copy of the cluster, and return their nodes."""
-        answer = self._ask(read_placements, {"pods": pods, "commit": True}, placement.place)
+        answer = self._ask(read_placements, {"pods": pods, "commit": True}, Service.place)
         return [row["node"] for row in answer["placements"]]
 
     def _ask(
         self,
         read: Callable[[Source, Iterable[Kind]], PlacementSpec],
         body: Json,
-        answer: Callable[[Scheduler, PlacementSpec], Awaitable[Json]],
+        answer: Callable[[Service, PlacementSpec], Awaitable[Json]],
     ) -> Json:
         async def ask() -> Json:
             cluster = Cluster(self._objects)
             profiles = Profiles(self._profiles.configuration, self._profiles.catalogue)
-            scheduler = Scheduler(profiles, cluster, Standalone(cluster))
-            await scheduler.refresh(profiles)
-            return await answer(scheduler, read(_source(body), profiles.watches))
+            store = Standalone(cluster, Memory())
+            async with Service.standalone(profiles, cluster, store) as service:
+                return await answer(service, read(_source(body), profiles.watches))
 
         return asyncio.run(ask())
 

@@ -1,10 +1,10 @@
 import pytest
 
-from moorage.api.server.access import Access, token_from
-from tests.cli.test_cli import moorage
+from moorage.api.server.access import Access
+from moorage.api.server.listeners import token_from
 from tests.harness.moorage import Moorage
 from tests.harness.programs import free_port
-from tests.support import Service, client_of, node, pod
+from tests.support import Service, client_of, moorage, node, pod
 
 COMMIT = {"pods": [pod()], "commit": True}
 BIND = {"PodName": "waiting", "Node": "a"}
@@ -80,6 +80,54 @@ async def test_a_cross_site_request_cannot_write(headers, allowed):
 
 async def test_with_a_token_a_browser_may_use_any_name(tmp_path):
     (token := tmp_path / "token").write_text("t")
-    http = client_of(Service([node("a")]).scheduler, Access(token=token_from(token)))
+    http = client_of(Service([node("a")]).core, Access(token=token_from(token)))
     headers = {"Origin": "https://example.com", "Host": "example.com", "Authorization": "Bearer t"}
     assert (await http.post("/v1/placements", json=COMMIT, headers=headers)).is_success
+
+
+BROWSER = {"User-Agent": "Mozilla/5.0"}
+
+
+@pytest.mark.parametrize(
+    ("host", "headers", "unprotected", "status"),
+    [
+        pytest.param("rebound.example.com:8888", {}, False, 403, id="a public name"),
+        pytest.param("localhost.example.com", {}, False, 403, id="one that begins like localhost"),
+        pytest.param("127.0.0.1.example.com", {}, False, 403, id="or like an address"),
+        pytest.param("com.", {}, False, 403, id="a top-level domain"),
+        pytest.param("localhost:8888", BROWSER, False, 200, id="localhost"),
+        pytest.param("[::1]:8888", BROWSER, False, 200, id="an address"),
+        pytest.param("moorage:8888", {}, False, 200, id="a container's name"),
+        pytest.param("moorage.kube-system.svc", {}, True, 200, id="unprotected, a program"),
+        pytest.param("rebound.example.com", BROWSER, True, 403, id="unprotected, a browser"),
+    ],
+)
+async def test_without_a_token_a_rebound_name_reads_nothing(host, headers, unprotected, status):
+    http = client_of(Service([node("a")]).core, Access(unprotected=unprotected))
+    http.headers.update(headers | {"Host": host})
+    replies = [await http.get(f"/v1/{path}") for path in ("nodes", "pods", "decisions", "usage")]
+    replies.append(await http.post("/v1/explain", json={"pod": pod()}))
+    assert {reply.status_code for reply in replies} == {status}
+    assert (await http.get("/readyz")).is_success
+
+
+@pytest.mark.parametrize(
+    "saved", [b"secret", b"secret\r\n", b"\xef\xbb\xbfsecret\r\n", b" secret\n\n"]
+)
+def test_a_token_is_read_however_an_editor_saved_it(tmp_path, saved):
+    (file := tmp_path / "token").write_bytes(saved)
+    assert token_from(file)() == b"secret"
+
+
+@pytest.mark.parametrize(
+    ("saved", "words"),
+    [
+        ("secret".encode("utf-16"), "is not UTF-8"),
+        ("secret".encode("utf-16-le"), "an invisible character"),
+        (b"# the token\nsecret", "several lines"),
+        (b"\xef\xbb\xbf\n", "is empty"),
+    ],
+)
+def test_a_token_that_no_client_could_send_stops_start_up(tmp_path, saved, words):
+    (file := tmp_path / "token").write_bytes(saved)
+    assert words in moorage("serve", "--token-file", file).stderr

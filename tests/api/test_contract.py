@@ -5,11 +5,10 @@ import json
 import jsonschema
 import pytest
 
-from moorage.api.app import Api
 from moorage.service.assembly import Options, assemble
-from tests.support import ROOT, Service, client_of
+from tests.support import ROOT, Service, app_of, client_of
 
-CONTRACT = Api(Service().scheduler).app.openapi()
+CONTRACT = app_of(Service().core).openapi()
 OPERATIONS = [(method, path) for path, methods in CONTRACT["paths"].items() for method in methods]
 
 

@@ -1,102 +1,124 @@
-"""The short way through HTTP, on a real socket."""
+"""HTTP as real clients speak it, on a real socket."""
 
 import asyncio
+import json
 import socket
-from contextlib import closing
+import subprocess
+from contextlib import closing, suppress
 
 import pytest
 
-from moorage.api.server.access import Access
-from moorage.api.server.front import MAX_BODY, Front
-from moorage.api.server.serve import http_server
-from moorage.api.wire.replies import reply
-from tests.binding.test_bind import until
+from moorage.api.server.access import MAX_BODY
+from moorage.api.server.server import MAX_HEAD, http_server
+from moorage.sdk import Plugin
+from tests.support import Service, app_of, node, pod, until
+
+OFFER = json.dumps({"Pod": pod(), "NodeNames": ["a"]})
+BIND = json.dumps({"PodName": "pending", "Node": "a"})
 
 
-async def echo(profile, body):
-    await asyncio.sleep(0.1 if body == b"slow" else 0)
-    assert body != b"break"
-    return reply([profile, body.decode()])
-
-
-async def rest(scope, receive, send):
-    await reply("rest", 404)(scope, receive, send)
+class Slow(Plugin):
+    async def permit(self, state, pod, node):
+        await asyncio.sleep(0.1)
 
 
 @pytest.fixture
 async def line():
     listening = socket.create_server(("127.0.0.1", 0))
-    server = http_server(Front(rest, {"/filter": echo}, Access()))
+    service = Service([node("a"), pod("pending")], plugins=[Slow])
+    server = http_server(app_of(service.core))
     serving = asyncio.create_task(server.serve([listening]))
     reader, writer = await asyncio.open_connection(*listening.getsockname())
 
     async def read():
-        async with asyncio.timeout(5):
+        async with asyncio.timeout(20):
             head = (await reader.readuntil(b"\r\n\r\n")).decode()
             size = int(head.partition("content-length: ")[2].split()[0])
-            return int(head.split()[1]), (await reader.readexactly(size)).decode()
+            return int(head.split()[1]), json.loads(await reader.readexactly(size))
 
     with closing(writer):
-        writer.read, writer.reader, writer.server = read, reader, server
+        writer.read, writer.reader, writer.service = read, reader, service
+        writer.url = f"http://127.0.0.1:{listening.getsockname()[1]}"
         yield writer
     server.should_exit = True
     await serving
 
 
-def post(body, path="/filter", more=""):
-    return f"POST {path} HTTP/1.1\r\nContent-Length: {len(body)}\r\n{more}\r\n{body}".encode()
+def head(path, *fields):
+    return "\r\n".join((f"POST {path} HTTP/1.1", "Host: localhost", *fields, "", "")).encode()
 
 
-CHUNKED = b"POST /filter HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nc\r\n0\r\n\r\n"
-EXCHANGES = [
-    (post("slow"), (200, '[null,"slow"]')),
-    (post("a", "/profiles/x-1/filter"), (200, '["x-1","a"]')),
-    (post("b", "/profiles/x%201/filter"), (200, '["x 1","b"]')),
-    (CHUNKED, (200, '[null,"c"]')),
-    (post(""), (200, '[null,""]')),
-    (post("d", "/filter?x=1"), (404, '"rest"')),
-    (b"GET /filter HTTP/1.1\r\n\r\n", (404, '"rest"')),
-    (post("e" * 100), (200, f'[null,"{"e" * 100}"]')),
+def post(body, path="/filter", *fields):
+    return head(path, f"Content-Length: {len(body)}", *fields) + body.encode()
+
+
+def chunk(data):
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+H2C = ("Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk")
+CHUNKED = "Transfer-Encoding: chunked"
+FILTERS = [
+    post(OFFER),
+    post(OFFER, "/profiles/default%2Dscheduler/filter?x=1"),
+    post(OFFER, "/filter", *H2C),
+    head("/filter", CHUNKED) + chunk(OFFER.encode()) + chunk(b""),
+    head("/filter", CHUNKED, *H2C) + chunk(OFFER.encode()) + chunk(b""),
+    post(OFFER, "/filter", "Cookie: " + "x" * (MAX_HEAD // 2)),
 ]
 
 
 @pytest.mark.parametrize("sent", ["in turn", "in pieces", "pipelined"])
-async def test_one_connection_takes_any_mix_of_requests_in_order(line, sent):
+async def test_one_connection_takes_any_mix_of_requests(line, sent, caplog):
     if sent == "pipelined":
-        line.write(b"".join(request for request, _ in EXCHANGES))
-    for request, expected in EXCHANGES:
-        step = 9 if sent == "in pieces" else len(request)
+        line.write(b"".join(FILTERS))
+    for request in FILTERS:
+        step = len(request) // 20 if sent == "in pieces" else len(request)
         for at in range(0, len(request), step) if sent != "pipelined" else ():
             line.write(request[at : at + step])
             await asyncio.sleep(0.001)
-        assert await line.read() == expected
+        status, answer = await line.read()
+        assert (status, answer["NodeNames"]) == (200, ["a"])
+    assert caplog.text == ""
 
 
-@pytest.mark.parametrize(
-    ("request_", "status"),
-    [
-        (post("a", more="Origin: http://other.example\r\n"), 403),
-        (b"POST /filter HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (MAX_BODY + 1), 413),
-        (post("break"), 500),
-    ],
-)
-async def test_guards_and_failures_still_answer(line, request_, status):
-    line.write(request_)
-    assert (await line.read())[0] == status
+async def test_curl_may_offer_http2(line):
+    command = ["curl", "-sS", "--http2", "--noproxy", "*", "-d", OFFER, f"{line.url}/filter"]
+    answer = json.loads(await asyncio.to_thread(subprocess.check_output, command))
+    assert answer["NodeNames"] == ["a"]
 
 
-async def test_a_caller_may_leave_before_its_reply(line, caplog):
-    line.write(post("slow"))
-    await until(lambda: line.server.server_state.tasks)
-    line.close()
-    await until(lambda: not line.server.server_state.tasks)
-    assert not [record for record in caplog.records if record.levelname == "ERROR"]
+@pytest.mark.parametrize("filler", [b"x" * 1000, b"\r\nName: value" * 80], ids=["long", "many"])
+async def test_headers_without_end_are_cut_off(line, filler):
+    line.write(b"POST /filter HTTP/1.1\r\nHost: localhost\r\nName: ")
+    sent = 0
+    with suppress(ConnectionError):
+        while sent < 50 * MAX_HEAD:
+            line.write(filler)
+            sent += len(filler)
+            await line.drain()
+            await asyncio.sleep(0)
+    assert sent < 4 * MAX_HEAD
 
 
-async def test_stopping_finishes_the_request_and_then_closes(line):
-    line.write(post("slow"))
-    await until(lambda: line.server.server_state.tasks)
-    for connection in line.server.server_state.connections:
-        connection.shutdown()
-    assert await line.read() == (200, '[null,"slow"]')
-    assert await asyncio.wait_for(line.reader.read(), 5) == b""
+async def test_a_body_past_the_limit_is_refused_unread(line):
+    line.write(head("/filter", f"Content-Length: {MAX_BODY + 1}"))
+    assert (await line.read())[0] == 413
+
+
+@pytest.mark.parametrize("path", ["/filter", "/v1/placements"])
+async def test_so_is_one_that_does_not_state_its_length(line, monkeypatch, path):
+    monkeypatch.setattr("moorage.api.server.access.MAX_BODY", 1000)
+    line.write(head(path, CHUNKED, "Content-Length: 1") + chunk(b" " * 1001))
+    assert (await line.read())[0] == 413
+
+
+async def test_a_caller_may_leave_at_any_point(line, caplog):
+    _, halfway = await asyncio.open_connection(*line.get_extra_info("peername"))
+    halfway.write(post(OFFER)[:-10])
+    line.write(post(BIND, "/bind"))
+    await until(lambda: line.service.cluster.holds)
+    for each in (halfway, line):
+        each.close()
+    await until(lambda: not line.service.cluster.holds)
+    assert (line.service.pods_on("a"), caplog.text) == (["pending"], "")

@@ -5,44 +5,10 @@ import asyncio
 import pytest
 
 from moorage.errors import BindRefused, BindUncertain
-from moorage.sdk import Plugin
-from moorage.stores.standalone import Standalone
-from tests.support import Service, node, parsed, pod
+from moorage.sdk import Plugin, Pod
+from tests.support import Service, enabled, node, parsed, pod, until, with_plugins, with_uid
 
 NODES = [node("a"), node("b")]
-
-
-def with_uid(manifest, uid="1"):
-    return manifest | {"metadata": manifest["metadata"] | {"uid": uid}}
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.005)
-
-
-class Unreliable(Standalone):
-    """A store whose replies get lost on demand, which a real API server's cannot."""
-
-    attached = True
-
-    def __init__(self, cluster):
-        super().__init__(cluster)
-        self.failures, self.sent, self.woken, self.truth = [], [], [], None
-
-    async def create_binding(self, pod, node, annotations):
-        self.sent.append(node)
-        if self.failures:
-            raise self.failures.pop(0)
-
-    async def confirm(self, placed, objects=()): ...
-
-    async def fetch_pod(self, key):
-        return self.truth
-
-    async def wake(self, pod):
-        self.woken.append(pod.name)
 
 
 @pytest.fixture
@@ -59,13 +25,12 @@ async def attached():
         def post_bind(self, state, pod, node):
             events.append("post_bind")
 
-    service = Service(NODES, plugins=[Watcher], store=Unreliable)
-    service.store, service.events = service.scheduler.store, events
-    service.scheduler.binder.ask_after = 0.01
+    service = Service(NODES, plugins=[Watcher], attached=True)
+    service.events = events
+    service.core.binder.ask_after = 0.01
     service.store.truth = parsed(with_uid(pod()))
-    task = asyncio.create_task(service.scheduler.run())
-    yield service
-    task.cancel()
+    async with service:
+        yield service
 
 
 async def test_a_burst_never_overfills_a_node_however_slow_the_binding():
@@ -170,7 +135,7 @@ async def test_an_unknown_outcome_is_settled(attached, outcome, event, remaining
     elif outcome == "deleted":
         attached.store.truth = None
     else:
-        attached.scheduler.binder.give_up_after = 0
+        attached.core.binder.give_up_after = 0
     await until(lambda: attached.events)
     assert (attached.events, attached.pods_on("a")) == ([event], remaining)
 
@@ -192,7 +157,7 @@ async def test_a_node_that_the_watch_has_yet_to_bring_is_waited_for(attached):
 
 
 async def test_unready_state_is_an_error_and_never_a_refusal(attached):
-    attached.store.unready = lambda: "pods are still being listed"
+    attached.store.unready = "pods are still being listed"
     error = "Moorage is not ready: pods are still being listed"
     assert await attached.verb("filter", pod()) == {"Error": error}
     assert await attached.bind(pod(), "a", False) == error
@@ -205,7 +170,7 @@ async def test_something_cancelled_under_a_plugin_is_that_plugins_failure():
             (others := asyncio.Future()).cancel()
             await others
 
-    service = Service(NODES, plugins=[Gang], store=Unreliable)
+    service = Service(NODES, plugins=[Gang], attached=True)
     assert [await service.bind(pod(), "a") for _ in "12"] == ['plugin "Gang" failed at permit'] * 2
     assert service.pods_on("a") == []
 
@@ -256,3 +221,87 @@ async def test_one_failed_wake_does_not_end_the_waking(attached):
         await attached.verb("filter", each)
     attached.events.clear()
     await until(lambda: {"x", "y"} <= set(attached.store.woken))
+
+
+async def test_a_pod_that_finished_before_the_watch_showed_it_frees_its_room(attached):
+    assert await attached.bind(with_uid(pod()), "a") == ""
+    attached.store.truth = Pod.parse(with_uid(pod(on="a")) | {"status": {"phase": "Succeeded"}})
+    await until(lambda: not attached.cluster.holds)
+    assert (attached.pods_on("a"), attached.events) == ([], ["post_bind"])
+
+
+async def test_a_pod_is_bound_though_the_watch_still_shows_its_deleted_namesake(attached):
+    attached.cluster.put(parsed(with_uid(pod(on="b"), "old")))
+    assert await attached.bind(with_uid(pod()), "a") == ""
+    assert (attached.pods_on("a"), attached.pods_on("b")) == (["pod"], [])
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("moorage.framework.pacing.WAIT_SECONDS", 0.2)
+
+
+@pytest.mark.parametrize(("hook", "point"), [("unreserve", "permit"), ("post_bind", "")])
+async def test_a_hook_that_hangs_takes_no_time_from_the_next(impatient, hook, point):
+    finished = []
+
+    async def hang(self, state, pod, node):
+        await asyncio.Event().wait()
+
+    async def take_a_while(self, state, pod, node):
+        await asyncio.sleep(0.01)
+        finished.append(type(self).__name__)
+
+    refusing = {point: lambda *_: "no"} if point else {}
+    plugins = [
+        type("First", (Plugin,), {hook: take_a_while}),
+        type("Hangs", (Plugin,), {hook: hang, **refusing}),
+        type("Last", (Plugin,), {hook: take_a_while}),
+    ]
+    await Service(NODES, plugins=plugins).bind(pod(), "a")
+    await until(lambda: len(finished) == 2)
+    assert finished == (["Last", "First"] if hook == "unreserve" else ["First", "Last"])
+
+
+async def test_bind_answers_by_one_deadline_and_cleans_up_afterwards_under_the_lock(monkeypatch):
+    events, may_finish = [], asyncio.Event()
+
+    class Stuck(Plugin):
+        async def permit(self, state, pod, node):
+            events.append("permit")
+            if len(events) == 1:
+                monkeypatch.undo()  # The request has its deadline; unreserve gets the usual time.
+                await asyncio.Event().wait()
+
+        async def unreserve(self, state, pod, node):
+            await may_finish.wait()
+            events.append("unreserve")
+
+    service = Service(NODES, plugins=[Stuck])
+    monkeypatch.setattr("moorage.framework.pacing.WAIT_SECONDS", 0.05)
+    assert await service.bind(pod(), "a") == 'plugin "Stuck" did not answer in time at permit'
+    assert (events, service.pods_on("a")) == (["permit"], [])
+
+    with monkeypatch.context() as patch:
+        patch.setattr("moorage.framework.pacing.WAIT_SECONDS", 0.05)
+        assert await service.bind(pod(), "a") == "an earlier request for this pod has not finished"
+    retry = asyncio.create_task(service.bind(pod(), "a"))
+    await asyncio.sleep(0.05)
+    may_finish.set()
+    assert (await retry, events) == ("", ["permit", "unreserve", "permit"])
+
+
+async def test_a_binding_is_still_sent_after_an_optional_plugin_took_all_the_time(impatient):
+    class Stuck(Plugin):
+        async def permit(self, state, pod, node):
+            await asyncio.Event().wait()
+
+    class Sends(Plugin):
+        async def bind(self, state, pod, binding):
+            await asyncio.sleep(0.01)
+            await binding.create()
+
+    profile = with_plugins("Stuck", Moorage={"optionalPlugins": ["Stuck"]})
+    profile["plugins"]["bind"] = enabled("Sends", disabled=["*"])
+    service = Service(NODES, profile, [Stuck, Sends], attached=True)
+    assert (await service.bind(pod(), "a"), service.store.sent) == ("", ["a"])

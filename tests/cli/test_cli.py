@@ -3,18 +3,9 @@ import socket
 
 import pytest
 import yaml
-from typer.testing import CliRunner
 
-from moorage.cli import app
 from tests.harness.moorage import Moorage, saved
-from tests.support import CONFIG, configured, node, pod
-
-
-def moorage(*arguments, **options):
-    # Any free port, in case a demo is running.
-    return CliRunner(env={"MOORAGE_PORT": "0"}).invoke(
-        app, list(map(str, arguments)), catch_exceptions=False, **options
-    )
+from tests.support import CONFIG, configured, moorage, node, pod
 
 
 def test_check_reports_each_file(tmp_path):

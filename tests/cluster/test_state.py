@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
 from moorage.framework.explain import explain
 from moorage.kube import kinds
@@ -53,8 +54,8 @@ class World:
             held = Pod.parse(copy.deepcopy(self.rng.choice(self.asks))).on(
                 self.rng.choice(nodes).name
             )
-            self.cluster.hold(held)
-            self.cluster.release(held)
+            self.cluster.hold(Hold(held))
+            self.cluster.release(Hold(held))
 
     async def assert_as_fresh(self):
         fresh = Cluster(

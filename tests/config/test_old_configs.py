@@ -7,9 +7,8 @@ from moorage.config.policy import names
 from moorage.config.versions import CLOUD_LIMITS
 from moorage.documents.faults import InvalidInput
 from moorage.sdk import Plugin
-from tests.cli.test_cli import moorage
 from tests.harness.moorage import saved
-from tests.support import CONFIG, DATA, configured, enabled, recorded
+from tests.support import CONFIG, DATA, configured, enabled, moorage, recorded
 
 POLICY = {"apiVersion": "v1", "kind": "Policy"}
 SAMPLES = {file.stem: yaml.safe_load(file.read_text()) for file in (DATA / "policies").iterdir()}

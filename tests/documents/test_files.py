@@ -5,10 +5,9 @@ import json
 import pytest
 
 from moorage.documents.yaml_text import as_yaml
-from tests.cli.test_cli import moorage
 from tests.harness.moorage import saved
-from tests.placement.test_placements import TWO, nodes_of, sized, workload
-from tests.support import CONFIG, Service, node, pod, with_plugins
+from tests.placement.test_placements import TWO, nodes_of, sized
+from tests.support import CONFIG, Service, moorage, node, pod, with_plugins, workload
 
 PODS = [pod("x", "3500m", limits={"memory": "1G"}), pod("y", "500m"), pod("z", "4")]
 CLEAN = "---\n".join(map(as_yaml, PODS))

@@ -7,9 +7,7 @@ import random
 import pytest
 
 from moorage.api.wire import examples
-from tests.placement.test_placements import workload
-from tests.plugins.test_volumes import claim
-from tests.support import Service, node, pod, recorded
+from tests.support import Service, claim, node, pod, recorded, workload
 
 
 def nested(depth):
@@ -48,7 +46,7 @@ async def test_past_a_limit_the_refusal_is_clear(body, words):
 
 
 async def test_a_body_past_the_limit_is_not_read_to_its_end(monkeypatch):
-    monkeypatch.setattr("moorage.api.server.front.MAX_BODY", 2**20)
+    monkeypatch.setattr("moorage.api.server.access.MAX_BODY", 2**20)
     sent = []
 
     async def chunks():

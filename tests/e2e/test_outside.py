@@ -11,8 +11,7 @@ from tests.e2e.test_extender import why_pending
 from tests.framework.test_external_data import disk, scratch
 from tests.harness.moorage import saved
 from tests.harness.programs import conda_program, free_port, wait_for
-from tests.service.test_operations import metric
-from tests.support import ROOT, node, pod, with_plugins
+from tests.support import ROOT, metric, node, pod, with_plugins
 
 ALERTS = ROOT / "examples" / "alerts.yaml"
 

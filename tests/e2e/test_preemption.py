@@ -2,8 +2,7 @@
 
 from tests.e2e.conftest import all_bound
 from tests.harness.programs import wait_for
-from tests.plugins.test_volumes import LOCAL, claim, user, volume
-from tests.support import node, pod, with_plugins
+from tests.support import LOCAL, claim, node, pod, user, volume, with_plugins
 
 
 def test_nothing_is_evicted_on_a_node_that_a_plugin_refuses(plane, attach):

@@ -3,9 +3,17 @@
 import pytest
 
 from moorage.sdk import Plugin
-from tests.binding.test_bind import Unreliable, until
-from tests.service.test_operations import metric
-from tests.support import CONFIG, Service, affinity, node, parsed, pod, with_plugins
+from tests.support import (
+    CONFIG,
+    Service,
+    affinity,
+    metric,
+    node,
+    parsed,
+    pod,
+    until,
+    with_plugins,
+)
 
 NODES = [node("a", "8"), node("b"), node("off", unschedulable=True)]
 
@@ -35,9 +43,9 @@ async def test_decide_holds_once_per_pod_until_bind():
     assert (service.pods_on("a"), service.cluster.holds) == (["x"], {})
 
 
-async def test_a_hold_that_no_bind_follows_lapses():
+async def test_a_hold_that_no_bind_follows_lapses(monkeypatch):
     service = in_mode("decide")
-    service.scheduler.binder.promise_for = 0.05
+    monkeypatch.setattr("moorage.extender.modes.ASSUME_SECONDS", 0.05)
     await service.verb("filter", pod())
     assert service.pods_on("a") == ["pod"]
     await until(lambda: not service.pods_on("a"))
@@ -60,8 +68,8 @@ async def test_decide_holds_nothing_on_a_node_that_is_not_in_the_cache():
 @pytest.mark.parametrize("manifest", [pod(cpu="99"), pod("breaks"), pod(cpu="unreadable")])
 @pytest.mark.parametrize("ready", [True, False])
 async def test_shadow_never_changes_anything(manifest, ready):
-    service, names = in_mode("shadow", store=Unreliable), ["a", "off", "unknown"]
-    service.scheduler.store.unready = lambda: None if ready else "listing"
+    service, names = in_mode("shadow", attached=True), ["a", "off", "unknown"]
+    service.store.unready = None if ready else "listing"
     answer = await service.verb("filter", manifest, names)
     assert (answer["NodeNames"], answer["Error"]) == (names, "")
     whole = await service.post("/filter", {"Pod": manifest, "Nodes": {"items": NODES}})
@@ -72,7 +80,7 @@ async def test_shadow_never_changes_anything(manifest, ready):
     victims = {"NodeNameToMetaVictims": {"off": {"Pods": [{"UID": "1"}], "NumPDBViolations": 1}}}
     assert await service.post("/preempt", {"Pod": manifest} | victims) == victims
     assert await service.bind(manifest, "off", False) == ""
-    assert (service.scheduler.store.sent, len(service.scheduler.waker)) == (["off"], 0)
+    assert (service.store.sent, len(service.core.waker)) == (["off"], 0)
 
 
 async def test_shadow_records_where_it_would_have_differed():
@@ -98,6 +106,6 @@ async def test_after_a_restart_another_profiles_pod_is_not_bound_in_shadow():
         with_plugins(Moorage={"mode": "shadow"}) | {"schedulerName": "default-scheduler"},
         {"schedulerName": "strict"},
     ]
-    service = Service(NODES, config=CONFIG | {"profiles": profiles}, store=Unreliable)
-    service.scheduler.store.truth = parsed(pod(cpu="99", schedulerName="strict"))
+    service = Service(NODES, config=CONFIG | {"profiles": profiles}, attached=True)
+    service.store.truth = parsed(pod(cpu="99", schedulerName="strict"))
     assert "Insufficient cpu" in await service.bind(pod(), "a", False)

@@ -1,6 +1,5 @@
 """Filter and prioritize, as kube-scheduler calls them."""
 
-import asyncio
 import json
 import random
 
@@ -9,14 +8,17 @@ import orjson
 import pytest
 from pydantic import TypeAdapter
 
-from moorage.api.routes.verb_routes import VERBS
+from moorage.api.wire import extender_types as types
 from moorage.api.wire.name_codec import NameCodec
-from moorage.framework import priorities
 from moorage.sdk import Plugin
-from moorage.stores.standalone import Standalone
-from tests.binding.test_bind import Unreliable
-from tests.support import CONFIG, DATA, Service, enabled, node, parsed, pod, with_plugins
+from tests.support import CONFIG, DATA, Service, enabled, node, pod, with_plugins
 
+MODELS = {
+    "filter": (types.ExtenderArgs, types.ExtenderFilterResult),
+    "prioritize": (types.ExtenderArgs, list[types.HostPriority]),
+    "preempt": (types.ExtenderPreemptionArgs, types.ExtenderPreemptionResult),
+    "bind": (types.ExtenderBindingArgs, types.ExtenderBindingResult),
+}
 WORKERS = ["worker-1", "worker-2", "worker-3"]
 CLUSTER = [node("free"), node("busy"), node("off", unschedulable=True), pod("r", "4", on="busy")]
 
@@ -33,9 +35,9 @@ def workers():
 
 async def send(service, verb, name):
     """Also check the quick readers and writers against the models that OpenAPI shows."""
-    VERBS[verb].request.model_validate_json(wire(name))
+    MODELS[verb][0].model_validate_json(wire(name))
     reply = await service.http.post(f"/{verb}", content=wire(name))
-    TypeAdapter(VERBS[verb].result).validate_json(reply.content, strict=True, extra="forbid")
+    TypeAdapter(MODELS[verb][1]).validate_json(reply.content, strict=True, extra="forbid")
     return reply.json()
 
 
@@ -113,33 +115,6 @@ def test_a_codec_answers_alike_before_and_after_it_builds_its_arrays(count):
         for odd in (b'"new"', b"7", b"[]", b"", b'"-1"x'):
             assert codec.rows_of(b"[%b,%b" % (odd, orjson.dumps(offered[:200])[1:]), row_of) is None
     assert codec._arrays
-
-
-@pytest.mark.parametrize(
-    ("store", "change", "window", "reused"),
-    [
-        (Standalone, None, 60, True),
-        (Standalone, "put", 60, False),
-        (Unreliable, "put", 60, True),
-        (Unreliable, "put", 0, False),
-        (Unreliable, "hold", 60, False),
-        (Unreliable, "shrink", 60, False),
-    ],
-)
-async def test_when_scores_worked_out_ahead_are_used(monkeypatch, store, change, window, reused):
-    monkeypatch.setattr(priorities, "ONE_ATTEMPT", window)
-    service = Service([node("a"), node("b", "8")], store=store)
-    tally = service.scheduler.profiles.select(None).tallies["NodeResourcesFit", "score"]
-    await service.verb("prioritize", pod("earlier"))
-    await service.verb("filter", pod(cpu="1"))
-    await asyncio.sleep(0)
-    if change == "shrink":
-        service.cluster.put(parsed(node("b", "1")))
-    elif change:
-        getattr(service.cluster, change)(parsed(pod("resident", "7", on="b")))
-    before = tally.calls
-    scores = [row["Score"] for row in await service.verb("prioritize", pod(cpu="1"))]
-    assert (scores, tally.calls - before) == (([0, 10], 0) if reused else ([10, 0], 1))
 
 
 @pytest.mark.parametrize(

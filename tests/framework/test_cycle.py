@@ -257,6 +257,6 @@ async def test_a_remembered_result_lasts_until_a_node_changes():
     service.cluster.put(parsed(node("c", labels={"price": "0"})))
     assert await service.feasible(pod(labels={"limit": "2"})) == ["a", "b", "c"]
     assert worked_out == [2, 1, 2]
-    service.cluster.forget_columns_of(service.scheduler.profiles.select(None).plugins["Mine"])
+    service.cluster.forget_columns_of(service.core.profiles.select(None).plugins["Mine"])
     await service.feasible(pod(labels={"limit": "2"}))
     assert worked_out == [2, 1, 2, 2]

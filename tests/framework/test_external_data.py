@@ -13,9 +13,18 @@ from examples.recipes.local_disk import LocalDisk
 from moorage import testing
 from moorage.errors import NotReady, PluginError
 from moorage.sdk import Plugin, node_only
-from tests.binding.test_bind import Unreliable, until
 from tests.harness.moorage import Moorage, saved
-from tests.support import CONFIG, ROOT, Service, node, parsed, pod, profiles_of, with_plugins
+from tests.support import (
+    CONFIG,
+    ROOT,
+    Service,
+    node,
+    parsed,
+    pod,
+    profiles_of,
+    until,
+    with_plugins,
+)
 
 NODES = [node("a"), node("b")]
 
@@ -85,40 +94,25 @@ class Closures(Plugin):
         return "closed" if node.name in self.closed else None
 
 
-@pytest.fixture
-async def running():
-    tasks = []
-
-    def run(service):
-        tasks.append(asyncio.create_task(service.scheduler.run()))
-        return service
-
-    yield run
-    for task in tasks:
-        task.cancel()
-
-
-async def test_a_refresh_reaches_remembered_results_and_wakes_the_refused(running):
+async def test_a_refresh_reaches_remembered_results_and_wakes_the_refused():
     mine = type("Mine", (Closures,), {"source": ["a", "b"], "stale_after": 60})
-    service = running(Service([*NODES, pod()], plugins=[mine], store=Unreliable))
-    await service.scheduler.refresh(service.scheduler.profiles)
-    assert (await service.verb("filter", pod()))["NodeNames"] == []
-    mine.source = ["a"]
-    await until(lambda: service.scheduler.store.woken)
-    assert await service.feasible(pod()) == ["b"]
+    async with Service([*NODES, pod()], plugins=[mine], attached=True) as service:
+        assert (await service.verb("filter", pod()))["NodeNames"] == []
+        mine.source = ["a"]
+        await until(lambda: service.store.woken)
+        assert await service.feasible(pod()) == ["b"]
 
 
 @pytest.mark.parametrize(
     ("policy", "expected"),
     [("fail", 'plugin "Mine" has no fresh data at filter'), ("skip", ["a", "b"]), ("keep", ["b"])],
 )
-async def test_stale_data_has_the_stated_effect(running, policy, expected):
+async def test_stale_data_has_the_stated_effect(policy, expected):
     mine = type("Mine", (Closures,), {"source": ["a"], "when_stale": policy})
-    service = Service(NODES, plugins=[mine])
-    await service.scheduler.refresh(service.scheduler.profiles)
-    mine.source = None
-    await until(lambda: service.scheduler.profiles.feeds[0].is_stale)
-    answer = await running(service).verb("filter", pod())
+    async with Service(NODES, plugins=[mine]) as service:
+        mine.source = None
+        await until(lambda: service.core.profiles.refreshers[0].is_stale)
+        answer = await service.verb("filter", pod())
     assert (answer["Error"] or answer["NodeNames"]) == expected
 
 
@@ -166,11 +160,41 @@ def test_the_inventory_recipe():
 
 async def test_a_reload_waits_for_the_new_plugins_first_data():
     mine = type("Mine", (Closures,), {"source": ["a"], "stale_after": 60})
-    service = Service(NODES, plugins=[mine])
-    await service.scheduler.refresh(service.scheduler.profiles)
-    mine.source = None
-    with pytest.raises(NotReady, match="has no data yet"):
-        await service.scheduler.adopt(
-            profiles_of(CONFIG | {"profiles": [with_plugins("Mine")]}, [mine])
-        )
-    assert await service.feasible(pod()) == ["b"]
+    async with Service(NODES, plugins=[mine]) as service:
+        mine.source = None
+        with pytest.raises(NotReady, match="has no data yet"):
+            await service.core.adopt(
+                profiles_of(CONFIG | {"profiles": [with_plugins("Mine")]}, [mine])
+            )
+        assert await service.feasible(pod()) == ["b"]
+
+
+async def test_hung_lookups_starve_no_other_plugin_and_then_fail_at_once(monkeypatch, caplog):
+    monkeypatch.setattr("moorage.framework.external_data.LOOKUP_SECONDS", 0.5)
+    monkeypatch.setattr("moorage.framework.external_data.THREADS_PER_METHOD", 3)
+    release, calls = threading.Event(), []
+
+    class Hangs(Plugin):
+        def lookup(self, pod):
+            calls.append(pod.name)
+            release.wait(60)
+
+        def filter_node(self, state, pod, node): ...
+
+    class Healthy(Plugin):
+        def lookup(self, pod):
+            return "b"
+
+        def filter_node(self, state, pod, node):
+            return None if node.name == state.looked_up[self] else "not there"
+
+    profile = with_plugins("Hangs", "Healthy", Moorage={"optionalPlugins": ["Hangs"]})
+    service = Service(NODES, profile, [Hangs, Healthy])
+    for _ in "12":
+        answers = await asyncio.gather(*(service.verb("filter", pod(f"p{i}")) for i in range(8)))
+        assert [each["NodeNames"] for each in answers] == [["b"]] * 8
+    assert (len(calls), 'plugin "Hangs" has every thread stuck' in caplog.text) == (3, True)
+    release.set()
+    async with asyncio.timeout(20):
+        while "recovered" not in calls:
+            await service.verb("filter", pod("recovered"))

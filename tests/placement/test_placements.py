@@ -7,17 +7,9 @@ import pytest
 
 from moorage.kube.names import ZONE
 from moorage.sdk import Plugin
-from tests.binding.test_bind import Unreliable
-from tests.plugins.test_volumes import LOCAL, claim, volume
-from tests.support import Service, enabled, node, pod
+from tests.support import LOCAL, Service, claim, enabled, node, pod, volume, workload
 
 TWO = [node("a"), node("b")]
-
-
-def workload(kind="Deployment", cpu="1", name="web", **spec):
-    template = pod(cpu=cpu, labels={"app": name})
-    selecting = {"selector": {"matchLabels": {"app": name}}, "template": template}
-    return {"kind": kind, "metadata": {"name": name}, "spec": selecting | spec}
 
 
 def sized(*cpus):
@@ -227,7 +219,7 @@ async def test_a_plugins_fault_in_mid_commit_leaves_nothing_behind():
 
 
 async def test_attached_it_answers_questions_and_refuses_writes():
-    service = Service(TWO, store=Unreliable)
+    service = Service(TWO, attached=True)
     assert (await place(service, [pod()]))["placed"] == 1
     for reply in (
         await service.http.post("/v1/placements", json={"pods": [pod()], "commit": True}),

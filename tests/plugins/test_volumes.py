@@ -1,33 +1,6 @@
 """What the recorded cases cannot show: volumes chosen and held by Moorage itself."""
 
-from moorage.kube.names import HOSTNAME
-from tests.support import CONFIG, Service, enabled, node, pod, profiles_of
-
-LOCAL = {
-    "kind": "StorageClass",
-    "metadata": {"name": "local"},
-    "provisioner": "kubernetes.io/no-provisioner",
-    "volumeBindingMode": "WaitForFirstConsumer",
-}
-
-
-def volume(name, size, on):
-    term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [on]}]}
-    spec = {"storageClassName": "local", "capacity": {"storage": size}}
-    spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [term]}}
-    return {"kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec}
-
-
-def claim(name, size="1Gi"):
-    spec = {"storageClassName": "local", "resources": {"requests": {"storage": size}}}
-    return {"kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}
-
-
-def user(name, *claims):
-    return pod(
-        name, volumes=[{"name": c, "persistentVolumeClaim": {"claimName": c}} for c in claims]
-    )
-
+from tests.support import CONFIG, LOCAL, Service, claim, enabled, node, profiles_of, user, volume
 
 CLUSTER = [
     *(node("a"), node("b"), LOCAL, claim("x"), claim("y"), claim("big", "5Gi")),

@@ -1,6 +1,5 @@
 """Reloading, failing plugins, metrics, logs, and the check of kube-scheduler's side."""
 
-import asyncio
 import json
 import re
 import signal
@@ -9,26 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.config.attachment import attachment
 from moorage.documents.faults import InvalidInput
 from moorage.sdk import Plugin
-from tests.cli.test_cli import moorage
 from tests.harness.moorage import Moorage, saved
 from tests.harness.programs import wait_for
-from tests.placement.test_placements import workload
-from tests.support import CONFIG, ROOT, Service, node, pod, with_plugins
-
-
-def metric(text, name, **labels):
-    samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
-    found = [
-        s.value
-        for s in samples
-        if s.name == f"moorage_{name}" and labels.items() <= s.labels.items()
-    ]
-    return sum(found) if found else None
+from tests.support import CONFIG, ROOT, Service, metric, moorage, node, pod, with_plugins, workload
 
 
 def test_reload(tmp_path):
@@ -99,16 +85,6 @@ async def test_a_failing_optional_plugin_is_skipped_and_counted(method):
 def test_an_optional_plugin_must_be_enabled():
     with pytest.raises(InvalidInput, match=r'optionalPlugins\[0\].*did you mean "NodePorts"'):
         Service(profile=with_plugins(Moorage={"optionalPlugins": ["NodePort"]}))
-
-
-async def test_a_waiting_hook_has_a_deadline():
-    class Stuck(Plugin):
-        async def permit(self, state, pod, node):
-            await asyncio.Event().wait()
-
-    service = Service([node("a")], plugins=[Stuck])
-    assert await service.bind(pod(), "a") == 'plugin "Stuck" did not answer in time at permit'
-    assert service.pods_on("a") == []
 
 
 async def test_a_slow_plugin_is_named(caplog):

@@ -1,7 +1,10 @@
 """The state file, with real processes, a real kill and a real write failure."""
 
+import errno
+import os
 import resource
 import sqlite3
+import tempfile
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,13 +13,23 @@ from contextlib import closing, suppress
 import httpx
 import pytest
 
+from moorage.kube import kinds
+from moorage.sdk import Kind, Plugin
 from moorage.service.assembly import Options, assemble
-from moorage.stores.database import MIGRATIONS
-from tests.cli.test_cli import moorage
+from moorage.stores.sqlite import MIGRATIONS
 from tests.harness.moorage import Moorage, saved
 from tests.harness.programs import wait_for
-from tests.placement.test_placements import workload
-from tests.support import DATA, client_of, node, pod
+from tests.support import (
+    CONFIG,
+    DATA,
+    client_of,
+    moorage,
+    node,
+    pod,
+    profiles_of,
+    with_plugins,
+    workload,
+)
 
 
 def start(folder, nodes=()):
@@ -143,3 +156,127 @@ async def test_a_file_of_every_format_opens_whole(tmp_path, version):
     ).json()
     assert again["placements"][0]["message"] == "already placed"
     assert again["placements"][0]["annotations"] == {"moorage.io/volumes": "data-web-0=disk"}
+
+
+async def test_pods_that_the_release_acknowledged_and_could_not_load_keep_their_room(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "state.db")) as database:
+        database.executescript((DATA / "state-1-unloadable.sql").read_text())
+    async with await assemble(Options(state=tmp_path / "state.db")) as service:
+        http = client_of(service)
+        (usage,) = (await http.get("/v1/usage")).json()["nodes"]
+        assert usage["requested"] == {"cpu": 3000, "pods": 2}
+        assert (await http.delete(f"/v1/pods/default/{'x' * 253}-0")).is_success
+
+
+async def test_what_was_acknowledged_is_the_same_after_a_restart(tmp_path):
+    options = Options(state=tmp_path / "state.db", cluster=[saved(tmp_path, node("a"))])
+    long = workload(replicas=2) | {"metadata": {"name": "x" * 253}}
+    batch, lives = [long, pod("failed") | {"status": {"phase": "Failed"}}], []
+    for _ in "12":
+        async with await assemble(options) as service:
+            http = client_of(service)
+            if not lives:
+                await http.post("/v1/placements", json={"pods": batch, "commit": True})
+            lives.append((await http.get("/v1/pods")).json()["items"])
+    assert lives[0] == lives[1]
+    assert [each.get("status") for each in lives[0]] == [None] * 3
+
+
+@pytest.mark.parametrize("manifest", ["{", "[]", '{"metadata": {}}'])
+def test_a_damaged_row_is_named(tmp_path, manifest):
+    with closing(sqlite3.connect(tmp_path / "state.db")) as database, database:
+        database.executescript((DATA / "state-1.sql").read_text())
+        database.execute("UPDATE objects SET manifest = ? WHERE resource = 'pods'", [manifest])
+    result = moorage("serve", "--state", tmp_path / "state.db")
+    assert (result.exit_code, "pods default/web-0 is damaged" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("missing/state.db", "its folder cannot be written: No such file or directory"),
+        (".", "it cannot be written: Is a directory"),
+    ],
+)
+def test_a_place_that_cannot_be_written_is_explained(tmp_path, path, words):
+    assert words in moorage("serve", "--state", tmp_path / path).stderr
+
+
+def test_so_is_a_read_only_disk(tmp_path, monkeypatch):
+    """Only root can mount one, so SQLite and the system are made to answer as they do there."""
+    (file := tmp_path / "state.db").touch()
+    monkeypatch.setattr(
+        sqlite3,
+        "connect",
+        lambda *_, real=sqlite3.connect, **__: real(f"file:{file}?mode=ro", uri=True),
+    )
+
+    def read_only(**_):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", read_only)
+    assert "cannot be written: Read-only file system" in moorage("serve", "--state", file).stderr
+
+
+def test_a_second_sigterm_during_a_write_ends_cleanly(tmp_path):
+    (tmp_path / "mine.py").write_text(SIGNALS_ITSELF)
+    flags = ["--config", saved(tmp_path, CONFIG | {"profiles": [with_plugins("SignalsItself")]})]
+    flags += ["--plugins", tmp_path / "mine.py", "--state", tmp_path / "state.db"]
+    with Moorage(tmp_path, *flags, "--cluster", saved(tmp_path, node("a"))) as service:
+        with suppress(httpx.TransportError):
+            commit(service, workload(replicas=3))
+        assert service.popen.wait(60) == 0
+    with start(tmp_path) as service:
+        assert len(residents(service)) == 3
+
+
+SIGNALS_ITSELF = """
+import os, signal, time
+from moorage.sdk import Plugin
+from moorage.stores import sqlite
+
+def slow_row(parsed, row_of=sqlite._Row.of):
+    if getattr(parsed, "name", "") == "web-1":  # In the middle of the write.
+        for _ in "12":
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(0.5)
+    return row_of(parsed)
+
+sqlite._Row.of = slow_row
+
+class SignalsItself(Plugin):
+    def permit(self, state, pod, node): ...
+"""
+
+
+class ReadsPorts(Plugin):
+    watches = (Kind("v1", "Service", "services"),)
+
+    def pre_filter(self, state, pod, nodes):
+        ports = [each["spec"].get("ports") for each in state.cluster.all(self.watches[0])]
+        return None if ports == [[{"port": 80}]] * 2 else f"saw {ports}"
+
+
+@pytest.mark.parametrize("how", ["reload", "reload with a file", "restart"])
+async def test_a_new_plugin_gets_whole_objects_of_a_kind_that_was_trimmed(tmp_path, how):
+    def web(name):
+        spec = {"selector": {"app": "web"}, "ports": [{"port": 80}]}
+        return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
+
+    async def adopt_and_ask(service):
+        config = CONFIG | {"profiles": [with_plugins("ReadsPorts")]}
+        await service.adopt(profiles_of(config, [ReadsPorts]))
+        answer = (await client_of(service).post("/v1/explain", json={"pod": pod()})).json()
+        assert answer["node"] == "a", answer["message"]
+
+    options = Options(cluster=[saved(tmp_path, [node("a"), web("seeded")])])
+    options.state = None if how == "reload" else tmp_path / "state.db"
+    async with await assemble(options) as service:
+        assert "ports" not in service.cluster.get(kinds.SERVICE, "default/seeded")["spec"]
+        body = {"pods": [pod("x"), web("sent")], "commit": True}
+        await client_of(service).post("/v1/placements", json=body)
+        if how != "restart":
+            await adopt_and_ask(service)
+    if how == "restart":
+        async with await assemble(options) as service:
+            await adopt_and_ask(service)

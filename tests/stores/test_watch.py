@@ -11,9 +11,8 @@ from moorage.kube import kinds
 from moorage.stores.kubernetes.client import ApiServer
 from moorage.stores.kubernetes.credentials import Credentials, Endpoint
 from moorage.stores.kubernetes.reflector import Reflector
-from tests.binding.test_bind import until
 from tests.harness.programs import free_port
-from tests.support import node, parsed, pod
+from tests.support import node, parsed, pod, until
 
 SILENCE, DROP = object(), object()
 

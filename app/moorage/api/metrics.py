@@ -1,10 +1,12 @@
 """Prometheus metrics. Every label's values come from the configuration, so they are bounded."""
 
+import logging
 import math
 import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -17,12 +19,15 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from moorage.api.request_info import Call
+from moorage.api.request_info import RequestInfo
 from moorage.config.attachment import VERBS
 from moorage.extender.shadow import OUTCOMES
-from moorage.service.service import Scheduler
+from moorage.framework.profile import Profiles
+from moorage.service.service import Service
 from moorage.stores.kubernetes.reflector import NEVER
 from moorage.stores.kubernetes.store import Kubernetes
+
+log = logging.getLogger("moorage.api")
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5, math.inf)
 
@@ -35,26 +40,41 @@ class _Latencies:
 
 
 class Metrics(Collector):
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler, self._registry = scheduler, CollectorRegistry()
+    """Counts requests, and reads everything else from the service when it is scraped."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._registry = service, CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
         self._latencies: defaultdict[tuple[str, str, str], _Latencies] = defaultdict(_Latencies)
 
-    def observe(self, verb: str, call: Call) -> None:
-        took = time.perf_counter() - call.began
-        latencies = self._latencies[verb, call.profile_used, call.outcome]
-        latencies.counts[bisect_left(_BUCKETS, took)] += 1
-        latencies.seconds += took
+    @contextmanager
+    def counted(self, verb: str, profiles: Profiles, asked: str | None) -> Iterator[RequestInfo]:
+        """Time the block as one request, by its verb, profile and outcome."""
+        info = RequestInfo(verb, profiles, asked)
+        self._service.last_called[verb] = time.time()
+        try:
+            yield info
+        except Exception as error:
+            info.failed(error)
+            raise
+        finally:
+            took, profile = time.perf_counter() - info.began, info.profile
+            latencies = self._latencies[verb, name := profile.name if profile else "", info.outcome]
+            latencies.counts[bisect_left(_BUCKETS, took)] += 1
+            latencies.seconds += took
+            log.debug("%s in profile %r: %s", verb, name, info.outcome)
 
     def text(self) -> bytes:
+        """Return the body of `/metrics`."""
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
+        """Yield every metric family, for the Prometheus registry."""
         yield self._requests()
         yield from self._state()
         yield from self._plugins()
-        if isinstance(store := self._scheduler.store, Kubernetes):
+        if isinstance(store := self._service.informer, Kubernetes):
             yield from _watches(store)
 
     def _requests(self) -> Metric:
@@ -69,35 +89,36 @@ class Metrics(Collector):
         return family
 
     def _state(self) -> Iterator[Metric]:
-        scheduler, cluster = self._scheduler, self._scheduler.cluster
+        service, cluster = self._service, self._service.cluster
+        waker, health = service.waker, service.informer.health()
+        parked, wakes = (0, 0) if waker is None else (len(waker), waker.wakes)
         for name, text, value in (
-            ("ready", "1 if the state is fit to decide on.", not scheduler.store.unready()),
+            ("ready", "1 if the state is fit to decide on.", not health.unready),
             ("nodes", "Nodes in the state.", len(cluster.table.nodes)),
             ("pods", "Pods in the state: bound, held or pending.", len(cluster.pods)),
             ("holds", "Pods held until their binding is seen.", len(cluster.holds)),
-            ("parked_pods", "Refused pods that wait to be woken.", len(scheduler.waker)),
-            ("config_valid", "0 if the last reload failed.", not scheduler.reload_error),
+            ("parked_pods", "Refused pods that wait to be woken.", parked),
+            ("config_valid", "0 if the last reload failed.", not service.reload_error),
         ):
             yield GaugeMetricFamily(f"moorage_{name}", text, float(value))
-        yield CounterMetricFamily("moorage_wakes", "Refused pods woken.", scheduler.waker.wakes)
+        yield CounterMetricFamily("moorage_wakes", "Refused pods woken.", wakes)
         reloads = CounterMetricFamily("moorage_reloads", "Reloads tried.", labels=["outcome"])
         for outcome in ("ok", "error"):
-            reloads.add_metric([outcome], scheduler.reloads[outcome])
+            reloads.add_metric([outcome], service.reloads[outcome])
         called = GaugeMetricFamily(
             "moorage_last_called_timestamp_seconds",
             "When it was last called, or 0.",
             labels=["verb"],
         )
         for verb in VERBS:
-            called.add_metric([verb], scheduler.last_called.get(verb, 0))
+            called.add_metric([verb], service.last_called.get(verb, 0))
         shadow = CounterMetricFamily(
             "moorage_shadow_outcomes", "Against the real outcome.", labels=["profile", "outcome"]
         )
-        for profile in scheduler.profiles:
-            for outcome in OUTCOMES if profile.settings.mode == "shadow" else ():
-                shadow.add_metric(
-                    [profile.name, outcome], scheduler.shadow.outcomes[profile.name, outcome]
-                )
+        for profile in service.profiles.shadowed:
+            for outcome in OUTCOMES:
+                labels = profile.name, outcome
+                shadow.add_metric(labels, service.extender.shadow.outcomes[labels])
         yield from (reloads, called, shadow)
 
     def _plugins(self) -> Iterator[Metric]:
@@ -115,10 +136,10 @@ class Metrics(Collector):
         refusals = CounterMetricFamily(
             "moorage_plugin_refusals", "Nodes refused.", labels=["profile", "plugin"]
         )
-        for profile in self._scheduler.profiles:
-            for (plugin, point), tally in profile.tallies.items():
+        for profile in self._service.profiles:
+            for (plugin, point), stats in profile.stats.items():
                 for field, family in families.items():
-                    family.add_metric([profile.name, plugin, point], getattr(tally, field))
+                    family.add_metric([profile.name, plugin, point], getattr(stats, field))
             for plugin in profile.plugins:
                 refusals.add_metric([profile.name, plugin], profile.refusals[plugin])
         yield from (*families.values(), refusals)

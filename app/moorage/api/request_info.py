@@ -1,23 +1,37 @@
-"""One request, as the metrics count it."""
+"""What the metrics and the log record of one request that decides."""
 
 import time
+from dataclasses import dataclass, field
 
+from moorage.documents.faults import InvalidInput
+from moorage.errors import BindRefused, Conflict, NotStored
 from moorage.framework.profile import Profile, Profiles
 from moorage.sdk import Pod
 
 
-class Call:
-    __slots__ = ("began", "outcome", "profile", "profile_asked")
+@dataclass(slots=True)
+class RequestInfo:
+    """One call of a verb, `explain` or `placements`: its profile, and how it ended."""
 
-    def __init__(self, profile_asked: str | None) -> None:
-        self.began = time.perf_counter()
-        self.profile_asked, self.outcome = profile_asked, "ok"
-        self.profile: Profile | None = None
+    verb: str
+    profiles: Profiles
+    """Those that were current when it arrived."""
+    asked: str | None
+    """The profile that its path or query names."""
+    profile: Profile | None = None
+    outcome: str = "ok"
+    began: float = field(default_factory=time.perf_counter)
 
-    @property
-    def profile_used(self) -> str:
-        return self.profile.name if self.profile else ""
-
-    def select(self, profiles: Profiles, pod: Pod | None = None) -> Profile:
-        self.profile = profiles.select(self.profile_asked, pod)
+    def select(self, pod: Pod | None = None) -> Profile:
+        """Return the profile that was asked for, else the pod's own, and note it."""
+        self.profile = self.profiles.select(self.asked, pod)
         return self.profile
+
+    def failed(self, error: BaseException) -> None:
+        """Note the outcome that an exception stands for."""
+        if isinstance(error, InvalidInput | Conflict):
+            self.outcome = "invalid"
+        elif isinstance(error, BindRefused) and not isinstance(error, NotStored):
+            self.outcome = "refused"
+        else:
+            self.outcome = "error"

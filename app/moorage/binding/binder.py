@@ -1,27 +1,47 @@
-"""Bind is the authority: it checks and reserves in one step, and sees each hold to its end."""
+"""The binding cycle, which the extender's bind and a standalone commit share.
+
+Bind is the authority: it filters a node again and holds the pod with no `await` between, and it
+sees each hold to its end.
+"""
 
 import asyncio
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from moorage.binding.key_lock import Turn
+from moorage.binding.key_lock import BUSY, KeyLock
 from moorage.binding.reservation import Reservation
+from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
-from moorage.errors import BindRefused, BindUncertain, NotReady, survived
-from moorage.framework.cycle import filter_one
-from moorage.framework.profile import Profile
+from moorage.errors import (
+    BindRefused,
+    BindUncertain,
+    BoundElsewhere,
+    NotReady,
+    PluginError,
+    SchedulingError,
+    survived,
+)
+from moorage.framework.cycle import Decision, filter_one
+from moorage.framework.pacing import TimeSlice, deadline_in
+from moorage.framework.profile import Profiles
+from moorage.kube.manifests import Resource
+from moorage.kube.pod import is_finished
 from moorage.sdk import Pod
-from moorage.stores.interfaces import Store
+from moorage.simulation.placement import Placement
+from moorage.stores.interfaces import BindTarget
 
-DEADLINE = 4.0
-"""Seconds for a binding cycle's waiting hooks together; kube-scheduler gives up after 5."""
+LEAST_TO_SEND = 0.5
+"""Seconds that a Binding still gets if optional plugins have used up the request's time."""
 
-ELSEWHERE = "the pod is already bound to another node"
+DecideAnew: TypeAlias = Callable[[Placement, Cluster], Decision]
+Outcome: TypeAlias = SchedulingError | None
+"""Why a pod was not bound, or None if it was."""
 
 
-def deadline(seconds: float = DEADLINE) -> float:
-    return asyncio.get_running_loop().time() + seconds
+class TooFew(BindRefused):
+    """The pod could have been bound, but too few of its group could."""
 
 
 @dataclass
@@ -34,161 +54,287 @@ class _Unconfirmed:
 
 
 class Binder:
-    promise_for = 5.0
+    """Takes every hold on the live state, and ends each one in a binding or a release."""
+
     ask_after = 5.0
     insist_for = 30.0
     # The API server abandons a request after 60 s, so an older Binding can no longer land.
     give_up_after = 70.0
 
-    def __init__(self, cluster: Cluster, store: Store) -> None:
-        self._cluster, self._store = cluster, store
-        self._busy: dict[str, Turn] = {}
-        self._promised: dict[str, tuple[Pod, asyncio.TimerHandle]] = {}
+    def __init__(self, cluster: Cluster, target: BindTarget) -> None:
+        self._cluster, self._target = cluster, target
+        self._locked: dict[str, KeyLock] = {}
+        self._holding = asyncio.Lock()
+        self._assumed: dict[str, tuple[Hold, asyncio.TimerHandle]] = {}
         self._unconfirmed: dict[str, _Unconfirmed] = {}
+        self._cleaning_up: dict[asyncio.Task[None], list[Reservation]] = {}
 
-    def exclusive(self, keys: Collection[str]) -> Turn:
-        return Turn(self._busy, keys)
+    def lock(self, keys: Collection[str], deadline: float | None = None) -> KeyLock:
+        """Return the lock for one request's keys. With a deadline, no wait under it passes that."""
+        return KeyLock(self._locked, keys, deadline)
 
-    def promise(self, placed: Pod) -> None:
-        """Hold a pod briefly for `decide` mode. No call reports an abandoned attempt."""
-        self.withdraw(placed.key)
-        known = self._cluster.pod(placed.key)
-        if not (known and known.node_name):
-            self._cluster.hold(placed)
-            timer = asyncio.get_running_loop().call_later(
-                self.promise_for, self.withdraw, placed.key
-            )
-            self._promised[placed.key] = placed, timer
+    def assume(self, group: Sequence[Hold], seconds: float) -> None:
+        """Hold pods ahead of their bind, for a time only: no call reports an abandoned attempt."""
+        for hold in group:
+            self.forget(key := hold.pod.key)
+            known = self._cluster.pod(key)
+            if not (known and known.node_name):
+                self._cluster.hold(hold)
+                timer = asyncio.get_running_loop().call_later(seconds, self.forget, key)
+                self._assumed[key] = hold, timer
 
-    def withdraw(self, key: str) -> None:
-        if promised := self._promised.pop(key, None):
-            self._cluster.release(promised[0])
-            promised[1].cancel()
+    def forget(self, key: str) -> None:
+        """Release a pod that `assume` holds, if it does."""
+        if assumed := self._assumed.pop(key, None):
+            self._cluster.release(assumed[0])
+            assumed[1].cancel()
 
-    async def bind(self, profile: Profile, pod: Pod, node_name: str) -> None:
-        """Bind a pod, or raise SchedulingError. Repeating a call is safe."""
-        async with self.exclusive([pod.key]):
-            await self._settle(pod.key, successor=pod)
-            self.withdraw(pod.key)
+    async def bind(
+        self,
+        lock: KeyLock,
+        group: Sequence[Placement],
+        min_count: int,
+        *,
+        objects: Sequence[Resource] = (),
+        decide_anew: DecideAnew | None = None,
+    ) -> list[Outcome]:
+        """Bind at least `min_count` pods of a group, or none, and return each one's outcome.
+
+        The caller has the lock on their keys. `objects` are stored if any pod is. A pod without
+        a node that passes is refused, unless `decide_anew` finds it another. A plugin's fault,
+        or a failure to store, is raised and ends the whole group.
+        """
+        held: list[Reservation] = []
+        outcomes: dict[Placement, Outcome] = {}
+        try:
+            # One group at a time, or two could each take half of the room that either needs.
+            async with self._holding if len(group) > 1 else nullcontext():
+                time_slice = TimeSlice()
+                for placement in group:
+                    await time_slice.yield_if_spent()
+                    try:
+                        held.append(self._filter_and_hold(placement, decide_anew))
+                    except BindRefused as error:
+                        outcomes[placement] = error
+                standing = await self._still_standing(held, min_count)
+            await _prepare(standing, lock.deadline or deadline_in())
+            standing = await self._still_standing(standing, min_count)
+            await self._send(standing, min_count, lock.deadline, objects)
+        finally:
+            await self._conclude(lock, held)
+        outcomes |= {each.placement: each.failure for each in held}
+        return [outcomes[placement] for placement in group]
+
+    async def bind_one(self, placement: Placement, deadline: float) -> None:
+        """Bind a pod as a group of one, or raise SchedulingError. Repeating a call is safe."""
+        pod, bound_to = placement.pod, placement.node
+        async with self.lock([pod.key], deadline) as lock:
+            await self._settle(lock, pod.key, successor=pod)
+            self.forget(pod.key)
             known = self._cluster.pod(pod.key)
             if earlier := self._unconfirmed.get(pod.key):
-                bound_to = await self._finish(earlier, node_name)
+                bound_to = await self._finish(lock, earlier, placement.node)
             elif known and known.node_name and known.is_same(pod):
                 bound_to = known.node_name
-            elif known and known.node_name and not self._store.attached:
+            elif known and known.node_name and await self._still_exists(known):
                 raise BindRefused("another pod of that name is bound; delete it first")
-            else:
-                bound_to = await self._begin(self._reserve(profile, pod, node_name))
-        if bound_to != node_name:
-            raise BindRefused(ELSEWHERE)
+            elif failure := (await self.bind(lock, [placement], 1))[0]:
+                raise failure
+        if bound_to != placement.node:
+            raise BoundElsewhere
 
     async def bind_unchecked(self, pod: Pod, node_name: str) -> None:
         """Bind as kube-scheduler itself would, for `shadow` mode: no plugin has a say."""
-        if self._store.attached:
-            await self._store.create_binding(pod, node_name, {})
-            return
-        async with self.exclusive([pod.key]):
+        async with self.lock([pod.key]):
+            self.forget(pod.key)
             known = self._cluster.pod(pod.key)
             if known and known.node_name and known.is_same(pod):
-                return
-            self._cluster.hold(placed := pod.on(node_name))
+                if known.node_name != node_name:
+                    raise BoundElsewhere
+                if pod.key not in self._cluster.holds:
+                    return
+            self._cluster.hold(hold := Hold(pod.on(node_name)))
             try:
-                await self._store.confirm([placed])
+                await self._target.send(hold)
+                await self._target.commit([hold], ())
             finally:
-                self._cluster.release(placed)
+                self._cluster.release(hold)
 
     async def run(self) -> None:
         """End each hold that the watch has settled, and ask about those that it has not."""
         while True:
             await asyncio.sleep(min(0.5, self.ask_after))
             for key in list(self._unconfirmed):
-                if key not in self._busy:
-                    async with self.exclusive([key]):
-                        with survived("settling a hold"):
-                            await self._settle(key, ask=True)
+                if key not in self._locked:
+                    async with self.lock([key], deadline_in(0)) as lock:
+                        with survived("settling a hold"), suppress(BindUncertain):
+                            await self._settle(lock, key, ask=True)
 
-    def _reserve(self, profile: Profile, pod: Pod, node_name: str) -> Reservation:
-        if not self._cluster.node(node_name):
-            raise BindRefused("the node is not in Moorage's state")
-        filtered = filter_one(profile, self._cluster, pod, node_name)
-        if not filtered.passing[0]:
-            raise BindRefused(f"the pod no longer fits the node: {', '.join(filtered.reasons())}")
-        return Reservation(profile, self._cluster, filtered.state, pod, filtered.nodes[0])
+    def has_holds_of(self, profiles: Profiles) -> bool:
+        """Return whether plugins of these profiles have yet to hear how a hold ended."""
+        open_ = [each.reservation for each in self._unconfirmed.values()]
+        open_ += (each for group in self._cleaning_up.values() for each in group)
+        return any(each.profile.in_use is profiles.in_use for each in open_)
 
-    async def _begin(self, reservation: Reservation) -> str:
-        until = deadline()
-        try:
-            await reservation.prepare(until)
-            if reservation.failure:
-                await reservation.undo(deadline())
-                raise reservation.failure
-            await self._send(reservation, until)
-        except BaseException:
-            # A hold that nothing tracks would pass for a binding when the pod is tried again.
-            if reservation.pod.key not in self._unconfirmed:
-                self._cluster.release(reservation.placed)
-            raise
-        return reservation.node.name
+    async def finish_cleaning_up(self, seconds: float) -> None:
+        """Wait that long for the postBind and unreserve hooks that outlasted their request."""
+        if self._cleaning_up:
+            await asyncio.wait(list(self._cleaning_up), timeout=seconds)
 
-    async def _finish(self, earlier: _Unconfirmed, asked_for: str) -> str:
+    def _filter_and_hold(self, placement: Placement, decide_anew: DecideAnew | None) -> Reservation:
+        """Nothing here waits, so no other request can take the room between check and hold."""
+        cluster, why = self._cluster, "the node is not in Moorage's state"
+        if placement.node and (node := cluster.node(placement.node)):
+            filtered = filter_one(placement.profile, cluster, placement.pod, node.name)
+            if filtered.passing[0]:
+                return Reservation(placement, cluster, filtered.state, filtered.nodes[0])
+            why = f"the pod no longer fits the node: {', '.join(filtered.reasons())}"
+        if decide_anew:
+            filtered, _, node, *_ = decide_anew(placement, cluster)
+            if node:
+                return Reservation(placement, cluster, filtered.state, node)
+            why = filtered.message()
+        raise BindRefused(why)
+
+    async def _still_standing(self, held: list[Reservation], min_count: int) -> list[Reservation]:
+        """Release the pods that have failed, or all if too few are left, and return the others."""
+        for each in held:
+            if isinstance(each.failure, PluginError):
+                raise each.failure
+        standing = [each for each in held if not each.failure]
+        if len(standing) < min_count:
+            for each in standing:
+                each.failure = TooFew("too few pods of its group can be bound")
+            standing = []
+        if len(standing) < len(held):
+            await self._release([each for each in held if each.failure])
+        return standing
+
+    async def _send(
+        self,
+        group: list[Reservation],
+        min_count: int,
+        deadline: float | None,
+        objects: Sequence[Resource] = (),
+    ) -> None:
+        time_slice = TimeSlice()
+        for each in group:
+            await time_slice.yield_if_spent()
+            until = max(deadline, deadline_in(LEAST_TO_SEND)) if deadline else deadline_in()
+            await each.bind(self._target, until)
+        if sent := await self._still_standing(group, min_count):
+            await self._target.commit([each.hold for each in sent], objects)
+        for each in sent:
+            each.is_bound = True
+
+    async def _conclude(self, lock: KeyLock, held: list[Reservation]) -> None:
+        """Leave no hold untracked, as it would pass for a binding. Then tell the plugins."""
+        bound, unbound = [], []
+        for each in held:
+            if each.may_be_bound:
+                now = deadline_in(0)
+                entry = self._unconfirmed.setdefault(each.pod.key, _Unconfirmed(each, now, now))
+                if not isinstance(each.failure, BindRefused):
+                    entry.sent_at = now
+            if each.is_bound:
+                bound.append(each)
+            elif not each.may_be_bound:
+                unbound.append(each)
+        await self._release(unbound)
+        await self._clean_up(lock, [*reversed(unbound), *bound])
+
+    async def _release(self, failed: list[Reservation]) -> None:
+        time_slice = TimeSlice()
+        for each in failed:
+            if not each.may_be_bound:
+                self._cluster.release(each.hold)
+                await time_slice.yield_if_spent()
+
+    async def _clean_up(self, lock: KeyLock, ended: list[Reservation]) -> bool:
+        """Run postBind or unreserve, past the reply if need be. Return whether it is done."""
+        if not (ended := [each for each in ended if each.last_hooks]):
+            return True
+        task = asyncio.create_task(_tell_plugins(ended))
+        self._cleaning_up[task] = ended
+        task.add_done_callback(self._cleaning_up.pop)
+        return await lock.wait_for(task)
+
+    async def _still_exists(self, namesake: Pod) -> bool:
+        """The watch may not yet have shown that the pod's predecessor was deleted."""
+        current = await self._target.fetch_pod(namesake.key)
+        return bool(current and current.is_same(namesake))
+
+    async def _finish(self, lock: KeyLock, earlier: _Unconfirmed, asked_for: str | None) -> str:
         """That Binding may still land, so the pod can go nowhere else until it is settled."""
         reservation, name = earlier.reservation, earlier.reservation.node.name
         if reservation.failure:
-            worth_it = name == asked_for or deadline(0) - earlier.first_sent_at < self.insist_for
+            worth_it = name == asked_for or deadline_in(0) - earlier.first_sent_at < self.insist_for
             if not (
                 worth_it
                 and self._cluster.node(name)
                 and filter_one(reservation.profile, self._cluster, reservation.pod, name).passing[0]
             ):
                 raise BindUncertain("an earlier Binding of this pod is not settled yet")
-            await self._send(reservation, deadline())
+            try:
+                await self._send([reservation], 1, lock.deadline)
+            finally:
+                await self._conclude(lock, [reservation])
+            if reservation.failure:
+                raise reservation.failure
         return name
 
-    async def _send(self, reservation: Reservation, until: float) -> None:
-        await reservation.bind(self._store, until)
-        if not reservation.failure:
-            try:
-                await self._store.confirm([reservation.placed])
-            except BindRefused as error:
-                reservation.failure = error
-        if reservation.may_be_bound:
-            now = deadline(0)
-            entry = self._unconfirmed.setdefault(
-                reservation.pod.key, _Unconfirmed(reservation, now, now)
-            )
-            if not isinstance(reservation.failure, BindRefused):
-                entry.sent_at = now
-        elif reservation.failure:
-            await reservation.undo(deadline())
-        if reservation.failure:
-            raise reservation.failure
-        await reservation.announce(deadline())
-
-    async def _settle(self, key: str, *, ask: bool = False, successor: Pod | None = None) -> None:
+    async def _settle(
+        self, lock: KeyLock, key: str, *, ask: bool = False, successor: Pod | None = None
+    ) -> None:
         if not (unconfirmed := self._unconfirmed.get(key)):
             return
-        reservation, age = unconfirmed.reservation, deadline(0) - unconfirmed.sent_at
+        reservation, age = unconfirmed.reservation, deadline_in(0) - unconfirmed.sent_at
+        bound: bool | None = None
         if successor and not successor.is_same(reservation.pod):
             bound = False
-        elif not self._cluster.is_held(reservation.placed):
+        elif not self._cluster.is_held(reservation.hold):
             bound = _is_as_placed(self._cluster.pod(key), reservation)
-        elif ask and age > self.ask_after and await self._has_failed(reservation, age):
-            bound = False
-        else:
+        elif ask and age > self.ask_after:
+            bound = await self._ask(reservation, age)
+        if bound is None:
             return
         del self._unconfirmed[key]
-        if not bound:
-            await reservation.undo(deadline())
-        elif reservation.failure:  # The reply was lost, so postBind has not run.
-            await reservation.announce(deadline())
+        self._cluster.release(reservation.hold)
+        was_told = bound and reservation.is_bound  # If the reply was lost, postBind has not run.
+        reservation.is_bound = bound
+        if not (was_told or await self._clean_up(lock, [reservation])):
+            raise BindUncertain(BUSY)
 
-    async def _has_failed(self, reservation: Reservation, age: float) -> bool:
+    async def _ask(self, reservation: Reservation, age: float) -> bool | None:
+        """Return whether a Binding was made, or None if its hold must go on."""
         with suppress(NotReady):
-            pod = await self._store.fetch_pod(reservation.pod.key)
+            pod = await self._target.fetch_pod(reservation.pod.key)
             if pod and pod.is_same(reservation.pod) and not pod.node_name:
-                return age > self.give_up_after
-            return not _is_as_placed(pod, reservation)
-        return False
+                return False if age > self.give_up_after else None
+            if not (pod and _is_as_placed(pod, reservation)):
+                return False
+            if is_finished(pod.manifest):  # No list or watch will ever show it.
+                return True
+        return None
+
+
+async def _prepare(group: list[Reservation], deadline: float) -> None:
+    """Run the waiting hooks of all pods together, since a permit may wait for the whole group."""
+    if not (preparing := [each for each in group if each.has_to_prepare]):
+        return
+    time_slice = TimeSlice()
+    async with asyncio.TaskGroup() as tasks:
+        for each in preparing:
+            tasks.create_task(each.prepare(deadline))
+            await time_slice.yield_if_spent()
+
+
+async def _tell_plugins(ended: list[Reservation]) -> None:
+    time_slice = TimeSlice()
+    for each in ended:
+        with survived("telling plugins how a bind ended"):
+            await each.post_bind_or_unreserve()
+        await time_slice.yield_if_spent()
 
 
 def _is_as_placed(pod: Pod | None, reservation: Reservation) -> bool:

@@ -1,90 +1,95 @@
 """One pod's way through the binding cycle."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from moorage.cluster.state import Cluster
 from moorage.errors import BindRefused, BindUncertain, PluginError, SchedulingError
-from moorage.framework.cycle import annotations_for
-from moorage.framework.hook import Step, TooSlow
-from moorage.framework.profile import Profile
-from moorage.sdk import SKIP, Binding, CycleState, Node, Pod, Refusal
-from moorage.stores.interfaces import Store
+from moorage.framework.cycle import hold_for
+from moorage.framework.hook import TooSlow
+from moorage.framework.pacing import deadline_in
+from moorage.framework.profile import BindingHook
+from moorage.sdk import SKIP, Binding, CycleState, Node, Refusal
+from moorage.simulation.placement import Placement
+from moorage.stores.interfaces import BindTarget
 
 
 class Reservation:
+    """A held pod and its plugins' hooks. A stage that fails leaves its error in `failure`."""
+
     def __init__(
-        self, profile: Profile, cluster: Cluster, state: CycleState, pod: Pod, node: Node
+        self, placement: Placement, cluster: Cluster, state: CycleState, node: Node
     ) -> None:
         """Hold the pod on a node that has just passed filter, before anything else can run."""
-        self.profile, self.cluster, self.pod, self.node = profile, cluster, pod, node
-        self.annotations = annotations_for(profile, state, pod, node)
-        self.placed = pod.on(node.name, self.annotations)
+        self.placement, self.node = placement, node
+        self.pod, self.profile = pod, profile = placement.pod, placement.profile
+        self.hold = placement.hold = hold_for(profile, cluster, state, pod, node)
         self.failure: SchedulingError | None = None
+        self.is_bound = False
         self.may_be_bound = False
-        self._state = state
-        self._to_reserve = list(profile.reserve)
-        cluster.hold(self.placed)
+        """Whether a Binding was sent that only the watch, or asking, can settle."""
+        self._state, self._to_reserve = state, list(profile.reserve)
+        cluster.hold(self.hold)
         try:
             while self._to_reserve and not self._to_reserve[0].is_async:
-                step = self._to_reserve.pop(0)
-                _heed(step, step.run(state, pod, node))
+                hook = self._to_reserve.pop(0)
+                _heed(hook.plugin, hook.point, hook.run(state, pod, node))
         except SchedulingError as error:
             self.failure = error
-            cluster.release(self.placed)
+            cluster.release(self.hold)
 
     @property
     def has_to_prepare(self) -> bool:
+        """Whether `prepare` has any hook to run."""
         return bool(self._to_reserve or self.profile.permit or self.profile.pre_bind)
 
     async def prepare(self, deadline: float) -> None:
-        """Run the rest of reserve, then permit and preBind. A failure is kept in `failure`."""
-        if self.failure:
-            return
+        """Run the rest of reserve, then permit and preBind."""
         try:
-            for step in (*self._to_reserve, *self.profile.permit, *self.profile.pre_bind):
-                _heed(step, await step.wait(deadline, self._state, self.pod, self.node))
+            for hook in (*self._to_reserve, *self.profile.permit, *self.profile.pre_bind):
+                refusal = await hook.wait(deadline, self._state, self.pod, self.node)
+                _heed(hook.plugin, hook.point, refusal)
         except SchedulingError as error:
             self.failure = error
 
-    async def bind(self, store: Store, deadline: float | None) -> None:
-        """Run the bind plugins until one does not skip. A failure is kept in `failure`."""
+    async def bind(self, target: BindTarget, deadline: float) -> None:
+        """Run the bind plugins until one does not skip."""
 
         async def create() -> None:
-            earlier, self.may_be_bound = self.may_be_bound, store.attached
+            earlier, self.may_be_bound = self.may_be_bound, target.binds_on_send
             try:
-                await store.create_binding(self.pod, self.node.name, self.annotations)
+                await target.send(self.hold)
             except BindRefused:
                 self.may_be_bound = earlier
                 raise
 
-        binding = Binding(self.node.name, self.annotations, create)
+        binding = Binding(self.node.name, self.hold.annotations, create)
         self.failure = None
         try:
-            for step in self.profile.bind:
-                result = await step.wait(deadline, self._state, self.pod, binding)
+            for hook in self.profile.bind:
+                result = await hook.wait(deadline, self._state, self.pod, binding)
                 if result is not SKIP:
-                    _heed(step, result)
-                    self.may_be_bound = store.attached
+                    _heed(hook.plugin, hook.point, result)
+                    self.may_be_bound = target.binds_on_send
                     return
             raise BindRefused("every bind plugin skipped the pod")
         except SchedulingError as error:
             self.failure = error
-            if store.attached and isinstance(error.__cause__, TooSlow):
+            if target.binds_on_send and isinstance(error.__cause__, TooSlow):
                 self.failure, self.may_be_bound = BindUncertain(str(error)), True
 
-    async def undo(self, deadline: float) -> None:
-        self.cluster.release(self.placed)
-        await self._tell(self.profile.unreserve, deadline)
+    @property
+    def last_hooks(self) -> Sequence[BindingHook]:
+        """The postBind hooks if the pod is bound, and otherwise the unreserve hooks."""
+        return self.profile.post_bind if self.is_bound else self.profile.unreserve
 
-    async def announce(self, deadline: float) -> None:
-        await self._tell(self.profile.post_bind, deadline)
-
-    async def _tell(self, steps: list[Step], deadline: float) -> None:
-        for step in steps:
+    async def post_bind_or_unreserve(self) -> None:
+        """Tell the plugins the outcome. Each has its own time, so one that hangs robs no other."""
+        for hook in self.last_hooks:
             with suppress(PluginError):  # It is logged, and the outcome stands.
-                await step.wait(deadline, self._state, self.pod, self.node)
+                await hook.wait(deadline_in(), self._state, self.pod, self.node)
 
 
-def _heed(step: Step, refusal: Refusal | None) -> None:
+def _heed(plugin: str, point: str, refusal: Refusal | None) -> None:
     if refusal:
-        raise BindRefused(f'plugin "{step.plugin}" refused at {step.point}: {refusal.reason}')
+        raise BindRefused(f'plugin "{plugin}" refused at {point}: {refusal.reason}')

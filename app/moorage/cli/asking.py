@@ -17,8 +17,8 @@ from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
 from moorage.placement.spec import PlacementSpec
 from moorage.service.assembly import Options, assemble
-from moorage.service.service import Scheduler
-from moorage.simulation.plan import Progress
+from moorage.service.service import Service
+from moorage.simulation.simulation import Progress
 
 DOES_NOT_FIT = 1
 LIST_SECONDS = 120
@@ -36,30 +36,24 @@ def source_of(file: str) -> Source:
 
 
 @asynccontextmanager
-async def ready_scheduler(
-    options: Options, also: Profiles | None = None
-) -> AsyncIterator[Scheduler]:
+async def ready_service(options: Options, also: Profiles | None = None) -> AsyncIterator[Service]:
+    """Run a service without a server, once its state is loaded or has failed to load."""
     if options.state and not (options.state.exists() or options.demo or options.cluster):
         raise invalid(f"{options.state} does not exist; seed it with --cluster", "--state")
-    scheduler = await assemble(options, also.watches if also else ())
-    background = asyncio.create_task(scheduler.run())
-    try:
+    async with await assemble(options, also.watches if also else ()) as service:
         for _ in range(LIST_SECONDS * 20):
-            if not scheduler.store.unready() or scheduler.store.is_failing():
+            health = service.informer.health()
+            if not health.unready or health.is_failing:
                 break
             await asyncio.sleep(0.05)
-        yield scheduler
-    finally:
-        background.cancel()
-        await asyncio.wait([background])
-        scheduler.store.close()
+        yield service
 
 
-def require_nodes(scheduler: Scheduler, question: PlacementSpec) -> None:
-    """With no nodes at all, "does not fit" would hide a forgotten flag."""
-    if question.cluster is None and not question.add_nodes:
-        scheduler.require_ready()
-        if not scheduler.cluster.table.nodes:
+def require_nodes(service: Service, spec: PlacementSpec) -> None:
+    """Raise InvalidInput if there are no nodes: "does not fit" would hide a forgotten flag."""
+    if spec.cluster is None and not spec.add_nodes:
+        service.informer.health().require_ready()
+        if not service.cluster.table.nodes:
             raise invalid("there are no nodes; give --cluster, --kubeconfig, --state or --demo")
 
 

@@ -1,3 +1,5 @@
+"""`moorage compare`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -8,14 +10,15 @@ from moorage.cli.asking import (
     File,
     print_json,
     progress_bar,
-    ready_scheduler,
+    ready_service,
     require_nodes,
     source_of,
 )
 from moorage.cli.common import Format, Output, run, with_state_flags
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
-from moorage.placement.placer import place
+from moorage.framework.lifecycle import RunningPlugins
+from moorage.placement.placer import what_if
 from moorage.placement.requests import read_placements
 from moorage.service.assembly import Options, load_profiles
 
@@ -40,20 +43,20 @@ def compare(
             raise invalid("give it once, or twice", "--profile")
         options.config, answers = before, []
         other = load_profiles(Source.read(after), options.catalogue())
-        async with ready_scheduler(options, other) as scheduler:
-            question = read_placements(
-                source_of(file), [*scheduler.profiles.watches, *other.watches]
-            )
-            question.commit = False
-            await scheduler.refresh(other)
-            require_nodes(scheduler, question)
-            scheduler.cluster = (
-                scheduler.cluster.fork()
-            )  # Both runs see one moment of a live cluster.
-            for side, profiles in ((0, scheduler.profiles), (-1, other)):
-                question.profile = profile[side] if profile else question.profile
+        async with ready_service(options, other) as service, RunningPlugins(other, service.cluster):
+            spec = read_placements(source_of(file), [*service.profiles.watches, *other.watches])
+            spec.commit = False
+            require_nodes(service, spec)
+            names: list[str | None] = [*profile] if profile else [spec.profile]
+            spec.profile = names[0]
+            other.select(names[-1])
+            # Forks of one simulation, so that both see one moment of a live cluster.
+            start = await service.simulation(spec)
+            for profiles, name in ((service.profiles, names[0]), (other, names[-1])):
+                simulation = start.fork()
+                simulation.profiles, simulation.profile = profiles, name
                 with progress_bar() as progress:
-                    answers.append(await place(scheduler, question, progress, profiles))
+                    answers.append(await what_if(simulation, spec, progress))
         return answers
 
     comparison = _comparison(*run(ask()))

@@ -10,6 +10,8 @@ from moorage.framework.history import timestamp
 
 
 class Level(StrEnum):
+    """The values of `--log-level`."""
+
     DEBUG = "debug"
     INFO = "info"
     WARNING = "warning"
@@ -31,6 +33,7 @@ class _AsJson(logging.Formatter):
 
 
 def configure(level: Level) -> None:
+    """Send Moorage's log to stderr, from this level up."""
     handler = logging.StreamHandler()
     plain = logging.Formatter("%(levelname)s %(message)s")
     handler.setFormatter(plain if sys.stderr.isatty() else _AsJson())

@@ -1,3 +1,5 @@
+"""`moorage place` and `moorage explain`."""
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +14,7 @@ from moorage.cli.asking import (
     ProfileName,
     print_json,
     progress_bar,
-    ready_scheduler,
+    ready_service,
     require_nodes,
     source_of,
 )
@@ -20,7 +22,6 @@ from moorage.cli.common import Config, Format, Output, run, with_state_flags
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
 from moorage.kube.manifests import read_each
-from moorage.placement import placer as placement
 from moorage.placement.requests import checked, read_explain, read_placements, typed_node
 from moorage.placement.spec import PlacementSpec
 from moorage.service.assembly import Options
@@ -50,20 +51,20 @@ def place(
         if not (file or remove_node):
             raise invalid("give pods with -f FILE, or a node to drain with --remove-node NAME")
         options.config = config
-        async with ready_scheduler(options) as scheduler:
-            watches = scheduler.profiles.watches
-            question = read_placements(source_of(file), watches) if file else PlacementSpec()
-            question.profile = profile or question.profile
-            question.all_or_nothing |= all_or_nothing
-            question.commit |= commit
-            question.remove_nodes += remove_node or []
+        async with ready_service(options) as service:
+            kinds = service.profiles.stored_kinds
+            spec = read_placements(source_of(file), kinds) if file else PlacementSpec()
+            spec.profile = profile or spec.profile
+            spec.all_or_nothing |= all_or_nothing
+            spec.commit |= commit
+            spec.remove_nodes += remove_node or []
             for path in add_nodes or ():
-                question.add_nodes += read_each(Source.read(path), typed_node, "Node")
-            if question.commit and not options.state:
+                spec.add_nodes += read_each(Source.read(path), typed_node, "Node")
+            if spec.commit and not options.state:
                 raise invalid("needs --state FILE, or nothing would keep the result", "--commit")
-            require_nodes(scheduler, question)
+            require_nodes(service, spec)
             with progress_bar() as progress:
-                return await placement.place(scheduler, checked(question), progress)
+                return await service.place(checked(spec), progress)
 
     answer = run(ask())
     _show(answer, output, tables.print_placements)
@@ -83,11 +84,11 @@ def explain(
 
     async def ask() -> Json:
         options.config = config
-        async with ready_scheduler(options) as scheduler:
-            question = read_explain(source_of(file), scheduler.profiles.watches)
-            question.profile = profile or question.profile
-            require_nodes(scheduler, question)
-            return await placement.explain_first(scheduler, question)
+        async with ready_service(options) as service:
+            spec = read_explain(source_of(file), service.profiles.watches)
+            spec.profile = profile or spec.profile
+            require_nodes(service, spec)
+            return await service.explain(spec)
 
     answer = run(ask())
     _show(answer, output, tables.print_explanation)

@@ -1,3 +1,5 @@
+"""`moorage serve`."""
+
 import gc
 import logging
 from pathlib import Path
@@ -12,6 +14,7 @@ from moorage.stores.kubernetes.store import MAX_AGE
 
 log = logging.getLogger("moorage")
 
+_REST, _VERBS = "the page and the API (try /docs)", "the extender verbs"
 _File = Path | None
 
 
@@ -49,7 +52,7 @@ def serve(
 ) -> None:
     """Answer kube-scheduler's extender calls and placement questions."""
     # FastAPI is slow to import, and only this command needs it.
-    from moorage.api.server import serve as server
+    from moorage.api.server import server
     from moorage.api.server.listeners import Address, open_listeners
 
     async def main() -> None:
@@ -63,13 +66,12 @@ def serve(
             allow_unprotected=allow_unprotected,
         )
         loaded = fingerprint(options)
-        scheduler = await assemble(options)
-        for each in listeners:
-            what = "the page and the API (try /docs)" if each.access.rest else "the extender verbs"
-            log.info("serving %s on %s", what, each.url)
-        if not any(each.access.verbs for each in listeners):
-            log.warning("with --token-file, kube-scheduler can call only on a --verbs-port")
-        await server.serve(scheduler, Reloader(scheduler, options, loaded), listeners)
+        async with await assemble(options) as service:
+            for each in listeners:
+                log.info("serving %s on %s", _REST if each.access.rest else _VERBS, each.url)
+            if not any(each.access.verbs for each in listeners):
+                log.warning("with --token-file, kube-scheduler can call only on a --verbs-port")
+            await server.serve(service, Reloader(service, options, loaded), listeners)
 
     logs.configure(log_level)
     gc.set_threshold(*server.GC_THRESHOLDS)

@@ -10,7 +10,7 @@ _BEST_SHOWN, _NODES_SHOWN = 5, 3
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Align as kubectl does: one line a row, so that grep and awk work on it."""
+    """Print a table as kubectl does: one line a row, so that grep and awk work on it."""
     lines = [[_printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
@@ -18,11 +18,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
+    """Print each warning on stderr."""
     for warning in warnings:
         print(f"warning: {_printable(warning)}", file=sys.stderr)
 
 
 def print_placements(answer: Json) -> None:
+    """Print the answer of `place`."""
     rows = answer["placements"]
     print_table(
         ("POD", "NODE", "SCORE", "NOTE"),
@@ -34,6 +36,7 @@ def print_placements(answer: Json) -> None:
 
 
 def print_explanation(answer: Json) -> None:
+    """Print the answer of `explain`: the best nodes, the refusals and any victims."""
     print(_printable(f"{answer['pod']} under {answer['profile']}: {answer['message']}"))
     if best := answer["feasible"][:_BEST_SHOWN]:
         print()

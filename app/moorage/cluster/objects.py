@@ -16,12 +16,15 @@ _MOST_DERIVED = _MOST_INDEXES = 1024
 
 
 class Objects:
+    """The objects by kind and key, with the indexes and results that plugins derive from them."""
+
     def __init__(self) -> None:
         self._by_kind: dict[str, ForkMap[str, Json]] = {}
         self._derived: dict[str, dict[Hashable, Any]] = {}
         self._indexes: dict[tuple[str, Indexer], Postings[object, str, Json]] = {}
 
     def fork(self) -> Self:
+        """Return an independent copy, which shares storage until either side writes."""
         twin = copy.copy(self)
         twin._by_kind = {resource: each.fork() for resource, each in self._by_kind.items()}
         # Shared on purpose: until one side changes a kind, what either derives suits both.
@@ -30,14 +33,17 @@ class Objects:
         return twin
 
     def get(self, kind: Kind, key: str) -> Json | None:
+        """Return the object with this key."""
         objects = self._by_kind.get(kind.resource)
         return objects.get(key) if objects else None
 
     def all(self, kind: Kind) -> Iterable[Json]:
+        """Return every object of a kind, in no order."""
         objects = self._by_kind.get(kind.resource)
         return objects.values() if objects else ()
 
     def find(self, kind: Kind, by: Indexer, value: object) -> Iterable[Json]:
+        """Return the objects for which `by` gives `value`. The first call builds an index."""
         if (index := self._indexes.get((kind.resource, by))) is None:
             index = Postings()
             for manifest in self.all(kind):
@@ -70,9 +76,11 @@ class Objects:
         return changed
 
     def forget_derived(self) -> None:
+        """Drop all indexes and derived results."""
         self._derived, self._indexes = {}, {}
 
     def derived(self, kind: Kind, build: Callable[..., T], arguments: tuple[Hashable, ...]) -> T:
+        """Return `build(objects, *arguments)`, kept until an object of that kind changes."""
         kept = self._derived.setdefault(kind.resource, {})
         key = (build, arguments)
         if key not in kept:

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 
 from moorage.cluster.columns import Array
 from moorage.cluster.forkable import ForkMap
+from moorage.cluster.holds import AssumedObjects, Hold, Visible
 from moorage.cluster.images import Image, ImageIndex
 from moorage.cluster.objects import Indexer, Objects
 from moorage.cluster.pod_index import NO_ROW, PodIndex, PodQuery, Use
@@ -15,7 +16,7 @@ from moorage.documents.faults import Json
 from moorage.kube import kinds
 from moorage.kube.affinity import PodAffinityTerm
 from moorage.kube.kinds import Kind
-from moorage.kube.manifests import Parsed
+from moorage.kube.manifests import Parsed, Resource
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod
 from moorage.kube.selectors import Labels, PodSelector
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 
 class ClusterView:
-    """What a plugin may read. Everything that it returns is shared, so change none of it."""
+    """The state as a plugin may read it. What it returns is shared, so change none of it."""
 
     def __init__(self) -> None:
         self._table = NodeTable()
@@ -34,6 +35,7 @@ class ClusterView:
         self._objects = Objects()
 
     def node(self, name: str) -> Node | None:
+        """Return the node of that name, with its bound and held pods."""
         row = self._table.row_of.get(name)
         return None if row is None else self._table.nodes[row]
 
@@ -54,6 +56,7 @@ class ClusterView:
         return self._index.terms_selecting(pod, self.namespace_labels)
 
     def namespace_labels(self, name: str) -> Labels:
+        """Return a namespace's labels. One that the state lacks has only its name as a label."""
         namespace = self._objects.get(kinds.NAMESPACE, name)
         labels = namespace["metadata"].get("labels") if namespace else None
         return {**(labels or {}), "kubernetes.io/metadata.name": name}
@@ -87,15 +90,16 @@ class ClusterView:
 
 
 class Cluster(ClusterView):
+    """The whole state, with the methods that change it. It does no I/O."""
+
     def __init__(self, objects: Iterable[Parsed] = ()) -> None:
         super().__init__()
         self.version = 0
         """Rises with each change that could alter a decision."""
-        self.pod_events = 0
-        """How much of `version` is due to pods that were put or removed, and so not to holds."""
         self.nominated: dict[str, Pod] = {}
         self.holds: dict[str, Pod | None] = {}
         """By the key of each held pod, the last one seen of that name: a release puts it back."""
+        self.assumed = AssumedObjects()
         self._nodeless: dict[str, tuple[Pod, ...]] = {}
         for each in objects:
             self.put(each)
@@ -107,14 +111,17 @@ class Cluster(ClusterView):
         twin._pods, twin._index = self._pods.fork(), self._index.fork()
         twin._objects, twin._nodeless = self._objects.fork(), self._nodeless.copy()
         twin.nominated, twin.holds = self.nominated.copy(), self.holds.copy()
+        twin.assumed = self.assumed.fork()
         return twin
 
     @property
     def table(self) -> NodeTable:
+        """The nodes, a row each, and the columns derived from them."""
         return self._table
 
     @property
     def pods(self) -> ForkMap[str, Pod]:
+        """Every pod by `namespace/name`: bound, held or pending."""
         return self._pods
 
     def forget_derived(self) -> None:
@@ -124,26 +131,30 @@ class Cluster(ClusterView):
         self.version += 1
 
     def forget_columns_of(self, plugin: object) -> None:
+        """Drop the columns that one plugin made, as when its outside data changes."""
         self._table.forget_columns_of(plugin)
         self.version += 1
 
     def put(self, parsed: Parsed) -> None:
+        """Add or replace a pod, a node or any other object."""
         if isinstance(parsed, Pod):
             self.put_pod(parsed)
         elif isinstance(parsed, Node):
             self.put_node(parsed)
         else:
-            self._set_object(parsed.kind, parsed.kind.key(parsed.manifest), parsed.manifest)
+            self._store_object(parsed.kind, parsed.key, parsed.manifest)
 
     def remove(self, kind: Kind, key: str, uid: str = "") -> None:
+        """Remove an object of any kind. For a pod, a `uid` spares a newer one of that name."""
         if kind is kinds.POD:
             self.remove_pod(key, uid)
         elif kind is kinds.NODE:
             self.remove_node(key)
         else:
-            self._set_object(kind, key, None)
+            self._store_object(kind, key, None)
 
     def keys(self, kind: Kind) -> list[str]:
+        """Return the key of each object of a kind."""
         if kind is kinds.POD:
             return list(self._pods)
         if kind is kinds.NODE:
@@ -177,39 +188,56 @@ class Cluster(ClusterView):
             if not (pod.node_name and held.is_same(pod)):
                 self.holds[pod.key] = pod
                 return
-            del self.holds[pod.key]
-        self._pod_event(pod.key, pod)
+            self._end_hold(pod.key)
+        self._set_pod(pod.key, pod)
 
     def remove_pod(self, key: str, uid: str = "") -> None:
+        """Remove a pod and end its hold, unless `uid` is that of another pod of its name."""
         pod = self._pods.get(key)
         if pod and (not uid or pod.uid in (uid, "")):
-            self.holds.pop(key, None)
-            self._pod_event(key, None)
+            if key in self.holds:
+                self._end_hold(key)
+            self._set_pod(key, None)
         elif (namesake := self.holds.get(key)) and namesake.uid == uid:
             self.holds[key] = None
 
-    def hold(self, placed: Pod) -> None:
-        """Count a pod on its node before its binding is certain."""
-        self.holds.setdefault(placed.key, self._pods.get(placed.key))
-        self._set_pod(placed.key, placed)
+    def hold(self, hold: Hold) -> None:
+        """Count a pod on its node, and show its objects, before its binding is certain."""
+        key = hold.pod.key
+        self.holds[key] = self._end_hold(key) if key in self.holds else self._pods.get(key)
+        if hold.objects:
+            self.assume(key, hold.objects)
+        self._set_pod(key, hold.pod)
 
-    def is_held(self, placed: Pod) -> bool:
-        return placed.key in self.holds and self._pods.get(placed.key) is placed
+    def is_held(self, hold: Hold) -> bool:
+        """Return whether a hold still stands: its pod has been seen neither bound nor gone."""
+        return hold.pod.key in self.holds and self._pods.get(hold.pod.key) is hold.pod
 
-    def release(self, placed: Pod) -> None:
-        """Undo `hold`, unless the pod has been seen bound or gone since."""
-        if self.is_held(placed):
-            self._set_pod(placed.key, self.holds.pop(placed.key))
+    def release(self, hold: Hold) -> None:
+        """Undo a hold, if it still stands."""
+        if self.is_held(hold):
+            self._set_pod(hold.pod.key, self._end_hold(hold.pod.key))
 
-    def settle(self, placed: Pod) -> None:
-        """Turn a hold into a binding, where there is no watch to report one."""
-        if self.is_held(placed):
-            del self.holds[placed.key]
+    def settle(self, hold: Hold) -> None:
+        """Turn a hold into a bound pod and stored objects, where no watch will report them."""
+        if self.is_held(hold):
+            self._end_hold(hold.pod.key, stored=True)
 
-    def _pod_event(self, key: str, pod: Pod | None) -> None:
-        before = self.version
-        self._set_pod(key, pod)
-        self.pod_events += self.version - before
+    def assume(self, holder: Hashable, objects: Iterable[Resource]) -> None:
+        """Show objects in place of the stored ones until their holder calls `forget`."""
+        self._show(self.assumed.add(holder, objects, self._objects))
+
+    def forget(self, holder: Hashable) -> None:
+        """Undo `assume`. An object stays for as long as it has another holder."""
+        self._show(self.assumed.end(holder, stored=False))
+
+    def stored(self, kind: Kind, key: str) -> Json | None:
+        """Return an object as `get` would if nothing were assumed."""
+        return self.assumed.stored(kind, key, self._objects)
+
+    def _end_hold(self, key: str, *, stored: bool = False) -> Pod | None:
+        self._show(self.assumed.end(key, stored=stored))
+        return self.holds.pop(key)
 
     def _set_pod(self, key: str, pod: Pod | None) -> None:
         old = self._pods.pop(key)
@@ -241,6 +269,14 @@ class Cluster(ClusterView):
             self._nodeless[name] = others
         self._index.remove(pod, row, self.namespace_labels)
         self.version += 1
+
+    def _store_object(self, kind: Kind, key: str, manifest: Json | None) -> None:
+        if not self.assumed.store_beneath(kind, key, manifest):
+            self._set_object(kind, key, manifest)
+
+    def _show(self, changes: Iterable[Visible]) -> None:
+        for change in changes:
+            self._set_object(*change)
 
     def _set_object(self, kind: Kind, key: str, manifest: Json | None) -> None:
         if reads := self._objects.set(kind, key, manifest):

@@ -23,6 +23,7 @@ METHODS = {
     "score_node": Method("score", "state, pod, node"),
     "normalize_score": Method("score", "state, pod, scores"),
     "annotate": Method("reserve", "state, pod, node"),
+    "assumed_objects": Method("reserve", "state, pod, node"),
     "reserve": Method("reserve", "state, pod, node", may_wait=True),
     "unreserve": Method("reserve", "state, pod, node", may_wait=True),
     "permit": Method("permit", "state, pod, node", may_wait=True),

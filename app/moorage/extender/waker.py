@@ -6,7 +6,7 @@ and its retry after a change that it can see may arrive before Moorage's own wat
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from moorage.framework.cycle import filter_nodes
 from moorage.framework.external_data import LOOKUPS_AT_ONCE, look_up
 from moorage.framework.profile import Profile
 from moorage.sdk import Mask, Nodes, Pod
-from moorage.stores.interfaces import Store
+from moorage.stores.interfaces import Informer
 
 TICK = 0.1
 WAKES_PER_SECOND = 50
@@ -50,8 +50,18 @@ class _Parked:
 
 
 class Waker:
-    def __init__(self, cluster: Cluster, store: Store, profile: Callable[[str], Profile]) -> None:
-        self._cluster, self._store, self._profile = cluster, store, profile
+    """Remembers the pods that Moorage refused, and wakes each when it would pass."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        informer: Informer,
+        wake: Callable[[Pod], Awaitable[None]],
+        enforcing: Callable[[str], Profile | None],
+    ) -> None:
+        """`enforcing` gives the current profile of a name, or None if that now refuses nothing."""
+        self._cluster, self._informer = cluster, informer
+        self._wake_pod, self._enforcing = wake, enforcing
         self._parked: dict[str, _Parked] = {}
         self._lookups: set[asyncio.Task[None]] = set()
         self.wakes = 0
@@ -60,6 +70,7 @@ class Waker:
         return len(self._parked)
 
     def park(self, pod: Pod, profile: str, nodes: Nodes, victims: Sequence[str] = ()) -> None:
+        """Watch over a pod that was refused these nodes, even without these victims."""
         parked = self._parked.get(pod.key)
         if not parked or parked.inherited or not parked.pod.is_same(pod):
             parked = self._parked[pod.key] = _Parked(pod, profile)
@@ -74,9 +85,11 @@ class Waker:
         self._parked.setdefault(pod.key, _Parked(pod, profile, np.zeros(0, bool), inherited=True))
 
     def forget(self, pod: Pod) -> None:
+        """Stop watching over a pod, as it has passed."""
         self._parked.pop(pod.key, None)
 
     async def run(self) -> None:
+        """Check the parked pods until cancelled."""
         while True:
             await asyncio.sleep(TICK)
             for parked in list(self._parked.values()):
@@ -85,10 +98,11 @@ class Waker:
 
     async def _check(self, parked: _Parked) -> None:
         began = time.monotonic()
-        if self._store.unready() or not self._is_due(parked, began):
+        if self._informer.health().unready or not self._is_due(parked, began):
             return
-        self._look_up_again(parked, began)
-        passes = self._passes(parked, began)
+        if profile := self._enforcing(parked.profile):
+            self._look_up_again(parked, profile, began)
+        passes = not profile or self._passes(parked, profile, began)
         await asyncio.sleep((time.monotonic() - began) * (1 / BUSY_SHARE - 1))
         if passes:
             await self._wake(parked)
@@ -110,25 +124,22 @@ class Waker:
         rested = now - parked.woken_at >= _pause(parked, LONGEST_PAUSE)
         return rested and (changed or now - parked.checked_at >= RECHECK_UNCHANGED)
 
-    def _look_up_again(self, parked: _Parked, now: float) -> None:
+    def _look_up_again(self, parked: _Parked, profile: Profile, now: float) -> None:
         """Start it beside the checks, which must not wait for anyone's service."""
 
         async def again() -> None:
-            with suppress(SchedulingError):
-                await look_up(lookups, parked.pod)
+            with profile.in_use, suppress(SchedulingError):
+                await look_up(profile.lookups, parked.pod)
 
-        lookups = self._profile(parked.profile).lookups
         due = now - max(parked.looked_up_at, parked.refused_at) >= LOOK_UP_AGAIN
-        if lookups and due and len(self._lookups) < LOOKUPS_AT_ONCE:
+        if profile.lookups and due and len(self._lookups) < LOOKUPS_AT_ONCE:
             parked.looked_up_at = now
             self._lookups.add(task := asyncio.create_task(again()))
             task.add_done_callback(self._lookups.discard)
 
-    def _passes(self, parked: _Parked, now: float) -> bool:
+    def _passes(self, parked: _Parked, profile: Profile, now: float) -> bool:
         parked.checked_at, parked.checked_version = now, self._cluster.version
-        profile, cluster = self._profile(parked.profile), self._cluster
-        if profile.settings.mode == "shadow":  # Since a reload, everything passes.
-            return True
+        cluster = self._cluster
         if profile.lookups and parked.inherited and not parked.pod.looked_up:
             return False
         if parked.victims:
@@ -153,7 +164,7 @@ class Waker:
         offered, parked.offered = parked.offered, None
         parked.woken_at, parked.wakes = time.monotonic(), parked.wakes + 1
         try:
-            await self._store.wake(parked.pod)
+            await self._wake_pod(parked.pod)
             self.wakes += 1
         except SchedulingError:
             # A service that only answers questions may lack the permission, so do not insist.

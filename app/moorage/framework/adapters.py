@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from moorage.cluster.columns import Rows
-from moorage.config.versions import IN_TREE
 from moorage.framework.hook import BadResult
+from moorage.kube.kinds import NODE, POD, kept_whole
+from moorage.kube.manifests import Resource
 from moorage.kube.names import is_qualified_name
 from moorage.sdk import (
     MAX_SCORE,
@@ -83,13 +84,11 @@ def filter_of(plugin: Plugin) -> Filter | None:
 
 
 def score_of(plugin: Plugin) -> Score | None:
-    """Return the plugin's score, normalized. A user's is checked too."""
+    """Return the plugin's score, normalized and checked."""
     raw: Any = getattr(plugin, "score", None) or _score_node_of(plugin)
     normalize = getattr(plugin, "normalize_score", None)
     if not raw:
         return None
-    if type(plugin).__name__ in IN_TREE:  # Their scores are tested, and checking is not free.
-        return raw if not normalize else partial(_normalized, raw, normalize)
 
     def score(state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
         scores = _integers(raw(state, pod, nodes), len(nodes))
@@ -104,10 +103,21 @@ def score_of(plugin: Plugin) -> Score | None:
     return score
 
 
-def _normalized(
-    raw: Score, normalize: Callable[..., Ints], state: CycleState, pod: Pod, nodes: Nodes
-) -> Ints:
-    return normalize(state, pod, raw(state, pod, nodes))
+def assumed_objects_of(plugin: Plugin) -> Callable[[CycleState, Pod, Node], list[Resource]] | None:
+    """Return the plugin's `assumed_objects`, with each object checked as one that was sent is."""
+    if not (method := getattr(plugin, "assumed_objects", None)):
+        return None
+
+    def checked(state: CycleState, pod: Pod, node: Node) -> list[Resource]:
+        objects = []
+        for kind, manifest in method(state, pod, node) or ():
+            if kind not in plugin.watches or kind.resource in (POD.resource, NODE.resource):
+                raise BadResult("assumed a pod, a node or a kind that it does not watch")
+            (whole,) = kept_whole([kind])
+            objects.append(Resource(whole, whole.parse(manifest)))
+        return objects
+
+    return checked
 
 
 def _score_node_of(plugin: Plugin) -> Callable[[CycleState, Pod, Nodes], object] | None:
@@ -130,7 +140,7 @@ def _for_each(one: Callable[..., Any], state: CycleState, pod: Pod, nodes: Nodes
     return results
 
 
-def refusal_or_none(result: object) -> Refusal | None:
+def _refusal_or_none(result: object) -> Refusal | None:
     if result is None:
         return None
     reason, resolvable = _verdict(result)
@@ -138,7 +148,7 @@ def refusal_or_none(result: object) -> Refusal | None:
 
 
 def _pre_filter_result(result: object) -> object:
-    return result if result is SKIP or isinstance(result, Only) else refusal_or_none(result)
+    return result if result is SKIP or isinstance(result, Only) else _refusal_or_none(result)
 
 
 def _skip_or_none(result: object) -> object:
@@ -165,15 +175,15 @@ def _annotations(result: object) -> object:
 
 
 READERS: dict[str, Callable[[Any], Any]] = {
-    "pre_enqueue": refusal_or_none,
+    "pre_enqueue": _refusal_or_none,
     "pre_filter": _pre_filter_result,
     "post_filter": _nomination_or_none,
     "pre_score": _skip_or_none,
     "annotate": _annotations,
-    "reserve": refusal_or_none,
-    "permit": refusal_or_none,
-    "pre_bind": refusal_or_none,
-    "bind": lambda result: result if result is SKIP else refusal_or_none(result),
+    "reserve": _refusal_or_none,
+    "permit": _refusal_or_none,
+    "pre_bind": _refusal_or_none,
+    "bind": lambda result: result if result is SKIP else _refusal_or_none(result),
     "warning": lambda text: text and str(text),
 }
 # What an optional plugin is taken to have returned when it fails. For other methods, None.

@@ -3,16 +3,20 @@
 Nothing here waits, so each decision sees one state.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from moorage.cluster.columns import Rows, every
+from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
 from moorage.framework.adapters import Rejection
 from moorage.framework.profile import Profile
+from moorage.kube import kinds
+from moorage.kube.manifests import Resource
+from moorage.kube.volumes import held_volumes
 from moorage.sdk import SKIP, CycleState, Ints, Mask, Node, Nodes, Only, Pod, Refusal
 
 _LOWEST = np.iinfo(np.int64).min
@@ -20,6 +24,8 @@ _LOWEST = np.iinfo(np.int64).min
 
 @dataclass(slots=True)
 class Filtered:
+    """The result of filtering: which of the offered nodes pass, and why the others do not."""
+
     state: CycleState
     nodes: Nodes
     """The nodes that were offered."""
@@ -29,13 +35,14 @@ class Filtered:
     """The reason, if the pod was refused before any node was looked at."""
 
     def count_passing(self) -> int:
+        """Return how many nodes no filter refused."""
         count = len(self.passing)
         for rejection in self.rejections:
             count -= len(rejection.at)
         return count
 
     def reasons(self) -> dict[str, int]:
-        """Return how many nodes gave each."""
+        """Return each reason for a refusal, with the number of nodes that gave it."""
         counted: dict[str, int] = {}
         for rejection in self.rejections:
             for reason in rejection.reasons:
@@ -52,6 +59,8 @@ class Filtered:
 
 
 class Scored(NamedTuple):
+    """The result of scoring: each node's total, and each plugin's part in it."""
+
     nodes: Nodes
     totals: Ints
     by_plugin: dict[str, Ints]
@@ -69,10 +78,13 @@ class Scored(NamedTuple):
         return positions
 
     def ranking(self) -> Rows:
+        """Return the positions of all the nodes, in the order of `top`."""
         return np.lexsort((self.nodes.name_ranks(), -self.totals))
 
 
 class Decision(NamedTuple):
+    """The result of a whole scheduling cycle. It has no node if none passed."""
+
     filtered: Filtered
     scored: Scored | None = None
     node: Node | None = None
@@ -82,7 +94,10 @@ class Decision(NamedTuple):
 
 
 def without_self(cluster: Cluster, pod: Pod) -> Cluster:
-    """A pod's own hold or binding never counts against it. Rows keep their numbers."""
+    """Return the state without a pod's own hold or binding, which must not count against it.
+
+    Rows keep their numbers.
+    """
     known = cluster.pod(pod.key)
     if known and known.node_name:
         cluster = cluster.fork()
@@ -91,6 +106,7 @@ def without_self(cluster: Cluster, pod: Pod) -> Cluster:
 
 
 def decide(profile: Profile, cluster: Cluster, pod: Pod, ranked: int = 1) -> Decision:
+    """Filter and score all nodes for a pod, and rank so many of the best."""
     return choose(profile, pod, filter_nodes(profile, cluster, pod), ranked)
 
 
@@ -107,6 +123,7 @@ def choose(profile: Profile, pod: Pod, filtered: Filtered, ranked: int) -> Decis
 def filter_nodes(
     profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None = None
 ) -> Filtered:
+    """Run preEnqueue, preFilter and filter on these rows, or on all nodes."""
     cluster = without_self(cluster, pod)
     filtered = _filter(profile, cluster, pod, rows)
     if cluster.nominated and not filtered.refused_outright:
@@ -115,21 +132,22 @@ def filter_nodes(
 
 
 def filter_one(profile: Profile, cluster: Cluster, pod: Pod, node_name: str) -> Filtered:
+    """Filter one node, which must be in the state."""
     return filter_nodes(profile, cluster, pod, np.array([cluster.table.row_of[node_name]]))
 
 
 def score_nodes(profile: Profile, state: CycleState, pod: Pod, nodes: Nodes) -> Scored:
-    """Score one or more nodes."""
+    """Run preScore and score on one or more nodes, and add up the weighted scores."""
     skipped = set()
-    for step in profile.pre_score:
-        if step.run(state, pod, nodes) is SKIP:
-            skipped.add(step.plugin)
+    for pre_score in profile.pre_score:
+        if pre_score.run(state, pod, nodes) is SKIP:
+            skipped.add(pre_score.plugin)
     totals, by_plugin, weights = np.zeros(len(nodes), np.int64), {}, profile.resolved.weights
-    for step in profile.score:
-        if step.plugin not in skipped and (scores := step.run(state, pod, nodes)) is not None:
-            if (weight := weights[step.plugin]) != 1:
+    for hook in profile.score:
+        if hook.plugin not in skipped and (scores := hook.run(state, pod, nodes)) is not None:
+            if (weight := weights[hook.plugin]) != 1:
                 scores = scores * weight
-            by_plugin[step.plugin] = scores
+            by_plugin[hook.plugin] = scores
             totals += scores
     return Scored(nodes, totals, by_plugin)
 
@@ -138,21 +156,38 @@ def score_alone(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows) -> Sco
     """Score nodes that were filtered elsewhere. A scorer still finds what its preFilter saved."""
     cluster = without_self(cluster, pod)
     state, nodes = CycleState(cluster, pod), Nodes(cluster, rows)
-    for step in profile.pre_filter_of_scorers:
-        step.run(state, pod, nodes)
+    for hook in profile.pre_filter:
+        hook.run(state, pod, nodes)
     return score_nodes(profile, state, pod, nodes)
 
 
-def annotations_for(profile: Profile, state: CycleState, pod: Pod, node: Node) -> dict[str, str]:
-    """Return what the plugins record with a pod that goes to this node."""
+def hold_for(profile: Profile, cluster: Cluster, state: CycleState, pod: Pod, node: Node) -> Hold:
+    """Return the hold that a pod needs on a node that has passed filter. Nothing is held yet."""
     annotations: dict[str, str] = {}
-    for step in profile.annotate:
-        annotations |= step.run(state, pod, node) or {}
-    return annotations
+    for hook in profile.annotate:
+        annotations |= hook.run(state, pod, node) or {}
+    objects = list(_assumed_storage(cluster, pod, annotations)) if pod.claims else []
+    for assuming in profile.assumed_objects:
+        objects += assuming.run(state, pod, node) or ()
+    return Hold(pod.on(node.name, annotations), tuple(objects), annotations)
 
 
 def warnings_for(profile: Profile, state: CycleState, pod: Pod) -> list[str]:
-    return [text for step in profile.warning if (text := step.run(state, pod))]
+    """Return what the plugins want the person asking to know about this pod."""
+    return [text for hook in profile.warning if (text := hook.run(state, pod))]
+
+
+def _assumed_storage(cluster: Cluster, pod: Pod, annotations: dict[str, str]) -> Iterator[Resource]:
+    """Yield the claims, volumes and classes that a pod uses and that are only assumed so far."""
+    used = [(kinds.VOLUME, name) for name in held_volumes(annotations).values()]
+    for claim in pod.claims:
+        spec = (cluster.get(kinds.CLAIM, claim.key) or {}).get("spec") or {}
+        used += [
+            (kinds.CLAIM, claim.key),
+            (kinds.VOLUME, spec.get("volumeName") or ""),
+            (kinds.STORAGE_CLASS, spec.get("storageClassName") or ""),
+        ]
+    return filter(None, (cluster.assumed.newest(kind, key) for kind, key in used))
 
 
 def _filter(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> Filtered:
@@ -160,9 +195,9 @@ def _filter(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> 
     filtered = Filtered(state, nodes, every(len(nodes)), [])
     skipped = _pre_filter(profile, pod, filtered)
     remaining = filtered.count_passing()
-    for step in profile.filter:
-        if remaining and step.plugin not in skipped:
-            for rejection in step.run(state, pod, nodes, filtered.passing):
+    for hook in profile.filter:
+        if remaining and hook.plugin not in skipped:
+            for rejection in hook.run(state, pod, nodes, filtered.passing):
                 filtered.rejections.append(rejection)
                 filtered.passing[rejection.at] = False
                 remaining -= len(rejection.at)
@@ -172,20 +207,20 @@ def _filter(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> 
 def _pre_filter(profile: Profile, pod: Pod, filtered: Filtered) -> set[str]:
     """Refuse the pod or narrow its nodes, and return the plugins that skip it."""
     state, nodes = filtered.state, filtered.nodes
-    for step in profile.pre_enqueue:
-        if gate := step.run(pod):
-            _refuse_outright(filtered, step.plugin, gate._replace(resolvable=False))
+    for gating in profile.pre_enqueue:
+        if gate := gating.run(pod):
+            _refuse_outright(filtered, gating.plugin, gate._replace(resolvable=False))
             return set()
     skipped, narrowed = set(), {}
     refused: tuple[str, Refusal] | None = None
-    for step in profile.pre_filter:
-        result = step.run(state, pod, nodes)
+    for hook in profile.pre_filter:
+        result = hook.run(state, pod, nodes)
         if result is SKIP:
-            skipped.add(step.plugin)
+            skipped.add(hook.plugin)
         elif isinstance(result, Only):
-            narrowed[step.plugin] = nodes.named(*result.names)
+            narrowed[hook.plugin] = nodes.named(*result.names)
         elif result:
-            refused = step.plugin, result
+            refused = hook.plugin, result
             if not result.resolvable:  # Otherwise a later plugin may yet rule out preemption.
                 break
     if refused:

@@ -1,16 +1,17 @@
 """One decision in full: every node's scores or reasons."""
 
-from moorage.binding.binder import deadline
 from moorage.cluster.state import Cluster
 from moorage.framework.cycle import Filtered, Scored, decide, warnings_for
+from moorage.framework.pacing import deadline_in
 from moorage.framework.preemption import Preemption
 from moorage.framework.profile import Profile
 from moorage.sdk import CycleState, Json, Nomination, Pod
 
 
 async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
+    """Decide for one pod, and return the answer of `/v1/explain`."""
     filtered, scored, node, *_ = decide(profile, cluster, pod)
-    feasible = feasible_rows(scored) if scored else []
+    feasible = _feasible_rows(scored) if scored else []
     available = f"{len(feasible)}/{len(filtered.nodes)} nodes are available"
     answer: Json = {
         "pod": pod.key,
@@ -39,10 +40,9 @@ async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
 async def _post_filter(
     profile: Profile, state: CycleState, pod: Pod, trial: Preemption
 ) -> Nomination | None:
-    state.cluster, until = trial.cluster, deadline()  # The live one changes while this waits.
-    for step in profile.post_filter:
-        nomination: Nomination | None = await step.wait(until, state, pod, trial)
-        if nomination:
+    state.cluster, until = trial.cluster, deadline_in()  # The live one changes meanwhile.
+    for hook in profile.post_filter:
+        if nomination := await hook.wait(until, state, pod, trial):
             return nomination
     return None
 
@@ -53,7 +53,7 @@ def _preemption(nomination: Nomination) -> Json:
     return {"node": nomination.node, "victims": victims, "budgetViolations": violations}
 
 
-def feasible_rows(scored: Scored) -> list[Json]:
+def _feasible_rows(scored: Scored) -> list[Json]:
     order = scored.ranking()
     columns = [scores.take(order).tolist() for scores in scored.by_plugin.values()]
     names = [node.name for node in scored.nodes]

@@ -20,19 +20,21 @@ _MOST_REASONS, _LONGEST_TEXT = 20, 2000
 _COUNT = itemgetter(1)
 
 
-class Leaders(NamedTuple):
+class TopNodes(NamedTuple):
     """The best nodes, best first, and each plugin's scores for them."""
 
     names: Sequence[str] = ()
     scores: Sequence[tuple[str, Ints]] = ()
 
     @classmethod
-    def of(cls, scored: Scored, top: Sequence[int]) -> "Leaders":
+    def of(cls, scored: Scored, top: Sequence[int]) -> "TopNodes":
+        """Keep the nodes at these positions of a result, and nothing else of it."""
         at = np.array(top)
         scores = [(plugin, each.take(at)) for plugin, each in scored.by_plugin.items()]
         return cls(scored.nodes.names_at(at), scores)
 
     def as_json(self) -> list[Json]:
+        """Return a row for each node, as `/v1/decisions` shows it."""
         by_node = [{name: int(s[at]) for name, s in self.scores} for at in range(len(self.names))]
         return [
             {"node": node, "score": sum(plugins.values()), "plugins": plugins}
@@ -40,11 +42,13 @@ class Leaders(NamedTuple):
         ]
 
 
-_NOBODY = Leaders()
+_NOBODY = TopNodes()
 
 
 @dataclass(slots=True, eq=False)
-class Record:
+class DecisionRecord:
+    """What is remembered of one attempt to place one pod."""
+
     source: str
     pod: str
     uid: str
@@ -57,14 +61,15 @@ class Record:
     reasons: tuple[tuple[str, int], ...] = ()
     message: str = ""
     error: str | None = None
-    best: Leaders = _NOBODY
+    best: TopNodes = _NOBODY
     bind: tuple[str, str | None] | None = None
     shadow: Json | None = None
 
     @classmethod
     def of(
         cls, source: str, pod: Pod, profile: Profile, filtered: Filtered | None = None
-    ) -> "Record":
+    ) -> "DecisionRecord":
+        """Begin the record of an attempt, with what filter found if it has run."""
         record = cls(source, pod.key, pod.uid, profile.name, profile.config_hash)
         if filtered:
             record.offered = len(filtered.passing)
@@ -74,13 +79,16 @@ class Record:
             record.message = "" if record.feasible else filtered.message()[:_LONGEST_TEXT]
         return record
 
-    def repeats(self, earlier: "Record") -> bool:
-        def outcome(record: Record) -> object:
+    def repeats(self, earlier: "DecisionRecord") -> bool:
+        """Return whether this is the same refusal of the same pod as an earlier record."""
+
+        def outcome(record: DecisionRecord) -> object:
             return record.source, record.uid, record.config_hash, record.message, record.error
 
         return not (self.feasible or earlier.feasible) and outcome(self) == outcome(earlier)
 
     def as_json(self) -> Json:
+        """Return the record as `/v1/decisions` shows it."""
         available = f"{self.feasible}/{self.offered} nodes are available."
         return {
             "time": timestamp(self.time),
@@ -102,12 +110,14 @@ class Record:
 
 
 class History:
-    def __init__(self) -> None:
-        self._records: OrderedDict[Record, None] = OrderedDict()
-        self._latest: dict[str, Record] = {}
+    """The newest decision records, up to a fixed number."""
 
-    def add(self, record: Record) -> Record:
-        """A waiting pod is refused again and again, so equal refusals fold into one record."""
+    def __init__(self) -> None:
+        self._records: OrderedDict[DecisionRecord, None] = OrderedDict()
+        self._latest: dict[str, DecisionRecord] = {}
+
+    def add(self, record: DecisionRecord) -> DecisionRecord:
+        """Keep a record. Equal refusals of a waiting pod fold into one."""
         if (earlier := self._latest.get(record.pod)) and record.repeats(earlier):
             record.attempts += earlier.attempts
             del self._records[earlier]
@@ -118,23 +128,30 @@ class History:
                 del self._latest[oldest.pod]
         return record
 
-    def add_commit(self, record: Record, node: str | None, message: str) -> None:
+    def add_commit(self, record: DecisionRecord, node: str | None, message: str) -> None:
+        """Keep the record of a commit, with the node that it ended on or the reason for none."""
         if record.best.names:
             record.bind = (node, None) if node else (record.best.names[0], message)
         self.add(record)
 
-    def attempt(self, pod: Pod, profile: Profile, offered: int) -> Record:
+    def attempt(self, pod: Pod, profile: Profile, offered: int) -> DecisionRecord:
         """Return the record of the extender attempt that is under way, or begin one."""
         record = self._latest.get(pod.key)
         if record and record.uid == pod.uid and record.feasible and not record.bind:
             return record
-        record = Record.of("extender", pod, profile)
+        record = DecisionRecord.of("extender", pod, profile)
         record.offered = record.feasible = offered
         return self.add(record)
 
-    def newest_first(self, pod: str | None = None) -> Iterator[Record]:
+    def latest(self, key: str) -> DecisionRecord | None:
+        """Return the newest record of a pod."""
+        return self._latest.get(key)
+
+    def newest_first(self, pod: str | None = None) -> Iterator[DecisionRecord]:
+        """Yield the records of one pod, or of all."""
         return (record for record in reversed(self._records) if pod in (None, record.pod))
 
 
 def timestamp(seconds: float) -> str:
+    """Return seconds since 1970 as RFC 3339 text, in UTC."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

@@ -1,4 +1,4 @@
-"""One method of one plugin, guarded: whatever it does wrong fails one request, by name."""
+"""A plugin's methods as the framework calls them: timed, checked, and failing by name."""
 
 import asyncio
 import inspect
@@ -6,9 +6,12 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any, Final
+from typing import Any, Final, Generic, ParamSpec, TypeVar, cast
 
 from moorage.errors import PluginError, SchedulingError
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 log = logging.getLogger("moorage.plugins")
 
@@ -29,12 +32,12 @@ class BadResult(Exception):
 
 
 class TooSlow(BadResult):
-    pass
+    """A plugin was still waiting at its deadline."""
 
 
 @dataclass(slots=True)
-class Tally:
-    """What one plugin has done at one point."""
+class HookStats:
+    """What one plugin has done at one extension point, for the metrics."""
 
     calls: int = 0
     seconds: float = 0
@@ -42,71 +45,73 @@ class Tally:
     failures: int = 0
 
 
-class Step:
-    __slots__ = ("_fallback", "_logged_at", "call", "is_async", "plugin", "point", "read", "tally")
+class Hook(Generic[P, R]):
+    """One method of one plugin, guarded: whatever it does wrong fails one request, by name.
+
+    `read` checks what `call` returned, and `fallback` stands in if an optional plugin fails.
+    """
+
+    __slots__ = ("_fallback", "_logged_at", "call", "is_async", "plugin", "point", "read", "stats")
 
     def __init__(
         self,
         plugin: str,
         point: str,
-        call: Callable[..., Any],
-        read: Callable[[Any], Any] | None,
-        tally: Tally,
+        call: Callable[P, Any],
+        read: Callable[[Any], R] | None,
+        stats: HookStats,
         fallback: object = FAILS,
     ) -> None:
-        """`read` checks what `call` returned; `fallback` stands in if an optional plugin fails."""
         self.plugin, self.point, self.call, self.read = plugin, point, call, read
-        self.tally, self._fallback = tally, fallback
+        self.stats, self._fallback = stats, fallback
         self.is_async = inspect.iscoroutinefunction(call)
         self._logged_at: dict[str, float] = {}
 
     @property
     def is_optional(self) -> bool:
+        """Whether a failure is only counted, and the request goes on without the plugin."""
         return self._fallback is not FAILS
 
-    def run(self, *arguments: object) -> Any:
+    def run(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Call a method that does not wait. Raise PluginError if it fails."""
         began = perf_counter()
         try:
-            result = self.call(*arguments)
+            result: R = self.call(*args, **kwargs)
             return self.read(result) if self.read and result is not None else result
         except (Exception, SystemExit) as error:
             return self._failed(error)
         finally:
-            tally, took = self.tally, perf_counter() - began
-            tally.calls += 1
-            tally.seconds += took
+            stats, took = self.stats, perf_counter() - began
+            stats.calls += 1
+            stats.seconds += took
             if took > SLOW_SECONDS:
                 self._slow(took)
 
-    async def wait(self, deadline: float | None, *arguments: object) -> Any:
+    async def wait(self, deadline: float, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a method that may be async, until `deadline` on the event loop's clock."""
         if not self.is_async:
-            return self.run(*arguments)
-        began, timeout = perf_counter(), None
+            return self.run(*args, **kwargs)
+        began, timeout = perf_counter(), asyncio.timeout_at(deadline)
         try:
-            if deadline is None:
-                result = await self.call(*arguments)
-            else:
-                async with (timeout := asyncio.timeout_at(deadline)):
-                    result = await self.call(*arguments)
+            async with timeout:
+                result: R = await self.call(*args, **kwargs)
             return self.read(result) if self.read else result
         except (Exception, SystemExit) as error:
-            late = timeout and timeout.expired()
-            return self._failed(TooSlow("did not answer in time") if late else error)
+            return self._failed(TooSlow("did not answer in time") if timeout.expired() else error)
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             return self._failed(error)  # Only something that the plugin awaited was cancelled.
         finally:
-            self.tally.calls += 1
-            self.tally.seconds += perf_counter() - began
+            self.stats.calls += 1
+            self.stats.seconds += perf_counter() - began
 
-    def _failed(self, error: BaseException) -> Any:
+    def _failed(self, error: BaseException) -> R:
         if isinstance(error, SchedulingError):
             raise error
         explained = isinstance(error, BadResult)
         failure = PluginError(self.plugin, self.point, str(error) if explained else "failed")
-        self.tally.failures += 1
+        self.stats.failures += 1
         detail = f" ({error.detail})" if isinstance(error, BadResult) and error.detail else ""
         self._log(
             logging.ERROR, type(error).__name__, f"{failure}{detail}", None if explained else error
@@ -114,10 +119,10 @@ class Step:
         # A bind plugin that timed out may yet bind, so the next must not try as well.
         if not self.is_optional or (self.point == "bind" and isinstance(error, TooSlow)):
             raise failure from error
-        return self._fallback
+        return cast(R, self._fallback)
 
     def _slow(self, took: float) -> None:
-        self.tally.slow_calls += 1
+        self.stats.slow_calls += 1
         message = f'plugin "{self.plugin}" held up every request for {took:.2f} s at {self.point}'
         self._log(logging.WARNING, "slow", message)
 

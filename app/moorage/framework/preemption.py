@@ -21,7 +21,7 @@ _MOST_SUBSETS = 64
 
 
 class Preemption:
-    """The SDK's Trial."""
+    """A search for victims on behalf of one pod. Plugins know it as the SDK's `Trial`."""
 
     def __init__(self, profile: Profile, cluster: Cluster, pod: Pod, names: Iterable[str]) -> None:
         self._profile, self._pod = profile, pod

@@ -2,90 +2,155 @@
 
 import inspect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any, TypeAlias
 
 from moorage.config.load import Configuration
 from moorage.config.points import METHODS
 from moorage.config.resolve import DEFAULT_NAME, ResolvedProfile
-from moorage.config.versions import IN_TREE, Catalogue
+from moorage.config.versions import Catalogue
 from moorage.documents.faults import InvalidInput, invalid, shown
-from moorage.framework.adapters import AS_IF_ABSENT, READERS, Rejection, filter_of, score_of
-from moorage.framework.external_data import Feed, off_the_loop
-from moorage.framework.hook import FAILS, BadResult, Step, Tally
+from moorage.framework.adapters import (
+    AS_IF_ABSENT,
+    READERS,
+    Rejection,
+    assumed_objects_of,
+    filter_of,
+    score_of,
+)
+from moorage.framework.external_data import Fetched, Lookup, Refresher, off_the_loop
+from moorage.framework.hook import FAILS, BadResult, Hook, HookStats
 from moorage.framework.registry import fault_from
-from moorage.sdk import Json, Kind, Plugin, Pod
+from moorage.kube.kinds import kept_whole, with_built_in
+from moorage.kube.manifests import Resource
+from moorage.sdk import (
+    Binding,
+    CycleState,
+    Ints,
+    Json,
+    Kind,
+    Mask,
+    Node,
+    Nodes,
+    Nomination,
+    Only,
+    Plugin,
+    Pod,
+    Refusal,
+    Skip,
+    Trial,
+)
 
-_DECIDING = ("pre_enqueue", "pre_filter", "filter", "pre_score", "score", "annotate")
+BindingHook: TypeAlias = Hook[[CycleState, Pod, Node], Refusal | None]
+"""The shape of reserve, permit and preBind, and of unreserve and postBind, which cannot refuse."""
+
+_DECIDING = (
+    *("pre_enqueue", "pre_filter", "filter", "pre_score", "score"),
+    *("annotate", "assumed_objects"),
+)
+_ADAPTERS: dict[str, Callable[[Plugin], Any]] = {
+    "filter": filter_of,
+    "score": score_of,
+    "assumed_objects": assumed_objects_of,
+}
+
+
+class InUse:
+    """Counts the `with` blocks that are using some plugins, which must stay open meanwhile."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __enter__(self) -> None:
+        self.count += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.count -= 1
 
 
 class Profile:
-    def __init__(self, resolved: ResolvedProfile, catalogue: Catalogue, config_hash: str) -> None:
-        self.config_hash = config_hash
+    """One scheduler profile: its plugins, and their hooks in order at each extension point."""
+
+    pre_enqueue: list[Hook[[Pod], Refusal | None]]
+    queue_sort: list[Hook[[Pod], Any]]
+    pre_filter: list[Hook[[CycleState, Pod, Nodes], Skip | Only | Refusal | None]]
+    filter: list[Hook[[CycleState, Pod, Nodes, Mask], Sequence[Rejection]]]
+    post_filter: list[Hook[[CycleState, Pod, Trial], Nomination | None]]
+    pre_score: list[Hook[[CycleState, Pod, Nodes], Skip | None]]
+    score: list[Hook[[CycleState, Pod, Nodes], Ints | None]]
+    annotate: list[Hook[[CycleState, Pod, Node], Mapping[str, str] | None]]
+    assumed_objects: list[Hook[[CycleState, Pod, Node], list[Resource] | None]]
+    reserve: list[BindingHook]
+    unreserve: list[BindingHook]
+    permit: list[BindingHook]
+    pre_bind: list[BindingHook]
+    bind: list[Hook[[CycleState, Pod, Binding], Skip | Refusal | None]]
+    post_bind: list[BindingHook]
+    warning: list[Hook[[CycleState, Pod], str | None]]
+
+    def __init__(
+        self, resolved: ResolvedProfile, catalogue: Catalogue, config_hash: str, in_use: InUse
+    ) -> None:
+        self.config_hash, self.in_use = config_hash, in_use
         self.name, self.resolved, self.settings = resolved.name, resolved, resolved.settings
         running = dict.fromkeys(name for names in resolved.points.values() for name in names)
         self.plugins = {name: _build(catalogue[name], resolved) for name in running}
-        self.tallies: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
+        self.stats: defaultdict[tuple[str, str], HookStats] = defaultdict(HookStats)
         self.refusals: Counter[str] = Counter()
-        self.feeds = {
-            name: Feed(self.plugins[name], step) for name, step in self._outside("refresh")
+        self.refreshers = {
+            name: Refresher(self.plugins[name], hook) for name, hook in self._fetching("refresh")
         }
-        self.lookups = [(self.plugins[name], step) for name, step in self._outside("lookup")]
-        self.pre_enqueue = self._steps("pre_enqueue")
-        self.queue_sort = self._steps("queue_sort")
-        self.pre_filter = self._steps("pre_filter")
-        self.filter = self._steps("filter")
-        self.post_filter = self._steps("post_filter")
-        self.pre_score = self._steps("pre_score")
-        self.score = self._steps("score")
-        # The in-tree plugins score without their preFilter, and so are spared it.
-        users = {step.plugin for step in self.pre_score + self.score} - IN_TREE
-        self.scores_by_state_alone = not users
-        self.pre_filter_of_scorers = [
-            s for s in self.pre_filter if users and s.plugin not in IN_TREE
+        self.lookups: list[Lookup] = [
+            (self.plugins[name], hook) for name, hook in self._fetching("lookup")
         ]
-        self.annotate = self._steps("annotate")
-        self.reserve = self._steps("reserve")
-        self.unreserve = self._steps("unreserve")[::-1]
-        self.permit = self._steps("permit")
-        self.pre_bind = self._steps("pre_bind")
-        self.bind = self._steps("bind")
-        self.binds_in_tree = all(step.plugin in IN_TREE for step in self.bind)
-        self.post_bind = self._steps("post_bind")
+        self.pre_enqueue = self._hooks("pre_enqueue")
+        self.queue_sort = self._hooks("queue_sort")
+        self.pre_filter = self._hooks("pre_filter")
+        self.filter = self._hooks("filter")
+        self.post_filter = self._hooks("post_filter")
+        self.pre_score = self._hooks("pre_score")
+        self.score = self._hooks("score")
+        self.annotate = self._hooks("annotate")
+        self.assumed_objects = self._hooks("assumed_objects")
+        self.reserve = self._hooks("reserve")
+        self.unreserve = self._hooks("unreserve")[::-1]
+        self.permit = self._hooks("permit")
+        self.pre_bind = self._hooks("pre_bind")
+        self.bind = self._hooks("bind")
+        self.post_bind = self._hooks("post_bind")
         self.warning = [
-            self._step(name, "warning", "warning", plugin.warning)
+            self._hook(name, "warning", "warning", plugin.warning)
             for name, plugin in self.plugins.items()
             if type(plugin).warning is not Plugin.warning
         ]
 
-    def _steps(self, method: str) -> list[Step]:
+    def count_refusals(self, rejections: Iterable[Rejection]) -> None:
+        """Add one decision's refused nodes to the metrics."""
+        for rejection in rejections:
+            self.refusals[rejection.plugin] += len(rejection.at)
+
+    def _hooks(self, method: str) -> list[Hook[..., Any]]:
         """A plugin that is listed at a point and has no method for it does nothing there."""
-        point, steps = METHODS[method].point, []
-        adapt = {"filter": filter_of, "score": score_of}.get(method)
+        point, adapt, hooks = METHODS[method].point, _ADAPTERS.get(method), []
         for name in self.resolved.points[point]:
             plugin = self.plugins[name]
             if call := adapt(plugin) if adapt else getattr(plugin, method, None):
-                steps.append(self._step(name, point, method, call))
-        return steps
+                hooks.append(self._hook(name, point, method, call))
+        return hooks
 
-    def _step(self, name: str, point: str, method: str, call: Callable[..., object]) -> Step:
+    def _hook(self, name: str, point: str, method: str, call: Callable[..., Any]) -> Hook[..., Any]:
         fallback = AS_IF_ABSENT.get(method) if name in self.settings.optional_plugins else FAILS
-        read = READERS.get(method)
-        if (feed := self.feeds.get(name)) and method in _DECIDING:
-            call = _unless_stale(feed, call, AS_IF_ABSENT.get(method))
-        return Step(name, point, call, read, self.tallies[name, point], fallback)
+        if (refresher := self.refreshers.get(name)) and method in _DECIDING:
+            call = _unless_stale(refresher, call, AS_IF_ABSENT.get(method))
+        return Hook(name, point, call, READERS.get(method), self.stats[name, point], fallback)
 
-    def _outside(self, method: str) -> Iterator[tuple[str, Step]]:
-        """Each step's result comes in a tuple, and is None if an optional plugin failed."""
+    def _fetching(self, method: str) -> Iterator[tuple[str, Hook[..., Fetched]]]:
         for name, plugin in self.plugins.items():
             if call := getattr(plugin, method, None):
                 fallback = None if name in self.settings.optional_plugins else FAILS
-                tally = self.tallies[name, method]
-                yield name, Step(name, method, off_the_loop(call), lambda r: (r,), tally, fallback)
-
-    def count_refusals(self, rejections: list[Rejection]) -> None:
-        for rejection in rejections:
-            self.refusals[rejection.plugin] += len(rejection.at)
+                stats = self.stats[name, method]
+                yield name, Hook(name, method, off_the_loop(call), lambda r: (r,), stats, fallback)
 
 
 class Profiles:
@@ -93,14 +158,14 @@ class Profiles:
 
     def __init__(self, configuration: Configuration, catalogue: Catalogue) -> None:
         self.configuration, self.catalogue = configuration, catalogue
+        self.in_use = InUse()
         self._by_name = {
-            each.name: Profile(each, catalogue, configuration.hash)
+            each.name: Profile(each, catalogue, configuration.hash, self.in_use)
             for each in configuration.profiles
         }
         self._first = next(iter(self))
-        self.feeds = [feed for profile in self for feed in profile.feeds.values()]
-        self.has_lookups = any(profile.lookups for profile in self)
-        self.has_shadow = any(profile.settings.mode == "shadow" for profile in self)
+        self.refreshers = [each for profile in self for each in profile.refreshers.values()]
+        self.shadowed = [profile for profile in self if profile.settings.mode == "shadow"]
 
     def __iter__(self) -> Iterator[Profile]:
         return iter(self._by_name.values())
@@ -109,10 +174,11 @@ class Profiles:
         return name in self._by_name
 
     def select(self, name: str | None, pod: Pod | None = None) -> Profile:
+        """Return the profile named, else the one that the pod names, else the first."""
         return self.named(name, pod.spec if pod else {})
 
     def named(self, name: str | None, pod_spec: Json) -> Profile:
-        """Return the profile named, else the one that the pod names, else the first."""
+        """Like `select`, for a pod's spec that has not been validated."""
         if name is None:
             return self._by_name.get(pod_spec.get("schedulerName") or DEFAULT_NAME, self._first)
         if name not in self._by_name:
@@ -126,12 +192,19 @@ class Profiles:
         plugins = [plugin for profile in self for plugin in profile.plugins.values()]
         return list(dict.fromkeys(kind for plugin in plugins for kind in plugin.watches))
 
+    @cached_property
+    def stored_kinds(self) -> list[Kind]:
+        """Every kind that a request or a seed may bring, read whole so that it can be stored."""
+        return kept_whole(with_built_in(self.watches))
 
-def _unless_stale(feed: Feed, call: Callable[..., object], absent: object) -> Callable[..., object]:
+
+def _unless_stale(
+    refresher: Refresher, call: Callable[..., object], absent: object
+) -> Callable[..., object]:
     def guarded(*arguments: object) -> object:
-        if feed.plugin.when_stale == "keep" or not feed.is_stale:
+        if refresher.plugin.when_stale == "keep" or not refresher.is_stale:
             return call(*arguments)
-        if feed.plugin.when_stale == "fail":
+        if refresher.plugin.when_stale == "fail":
             raise BadResult("has no fresh data")
         return absent
 

@@ -41,10 +41,12 @@ def load_catalogue(paths: Iterable[Path] = ()) -> dict[str, type[Plugin]]:
 
 
 def is_from_file(plugin: type[Plugin]) -> bool:
+    """Return whether a plugin came from `--plugins`, and not from an installed package."""
     return plugin.__module__.startswith(_LOADED)
 
 
 def problems(plugin: type[Plugin]) -> Iterator[str]:
+    """Yield each thing that is wrong with a plugin class, as its remedy."""
     if not (isinstance(plugin.Args, type) and issubclass(plugin.Args, PluginArgs)):
         yield "Args must be a subclass of moorage.sdk.PluginArgs"
     if not isinstance(plugin.watches, list | tuple) or not all(
@@ -64,6 +66,10 @@ def problems(plugin: type[Plugin]) -> Iterator[str]:
     for name, parameters in (("refresh", ""), ("lookup", "pod")):
         if hasattr(plugin, name) and not _takes(plugin, name, parameters):
             yield f"write {name}({', '.join(filter(None, ('self', parameters)))})"
+    for name, parameters in (("__aenter__", ""), ("__aexit__", "kind, error, traceback")):
+        is_async = inspect.iscoroutinefunction(getattr(plugin, name))
+        if not (is_async and _takes(plugin, name, parameters)):
+            yield f"write async def {name}(self{', *error' if parameters else ''})"
     misnamed = list(_misnamed(plugin))
     yield from misnamed
     if not (points_served(plugin) or misnamed or plugin.__name__ in IN_TREE):

@@ -108,3 +108,8 @@ def merged(wanted: Iterable[Kind]) -> list[Kind]:
 
 def with_built_in(wanted: Iterable[Kind]) -> list[Kind]:
     return merged((*BUILT_IN, *wanted))
+
+
+def kept_whole(wanted: Iterable[Kind]) -> list[Kind]:
+    """Return each kind once, in the form that is stored: with no field trimmed away."""
+    return [each if each in (NODE, POD) else replace(each, whole=True) for each in merged(wanted)]

@@ -21,6 +21,11 @@ class Resource(NamedTuple):
     kind: Kind
     manifest: Json
 
+    @property
+    def key(self) -> str:
+        """Its `namespace/name`, or its name alone if the kind has no namespaces."""
+        return self.kind.key(self.manifest)
+
 
 Parsed: TypeAlias = Node | Pod | Resource
 

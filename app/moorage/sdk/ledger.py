@@ -16,27 +16,31 @@ log = logging.getLogger("moorage.plugins")
 
 
 class Ledger(Plugin, ABC):
-    """Say what a node has and what a pod takes; this filters by what is left.
+    """A filter for anything that nodes have only so much of.
 
-    What is left is worked out from the pods on each node, so holds, releases, restarts, what-ifs
-    and preemption need nothing more.
+    Say what a node has and what a pod takes. What is left is worked out from the pods on each
+    node, so holds, releases, restarts, what-ifs and preemption need nothing more.
     """
 
     reason = "node(s) have too little left"
 
     @abstractmethod
     def capacity(self, cluster: ClusterView, node: Node) -> int:
-        """It is asked again when the node changes, or an object that it read from `cluster`."""
+        """Return how much a node has.
+
+        It is asked again when the node changes, or an object that it read from `cluster`.
+        """
 
     @abstractmethod
     def takes(self, pod: Pod) -> int:
-        """It must depend on the pod alone."""
+        """Return how much a pod takes. It must depend on the pod alone."""
 
     def free(self, nodes: Nodes) -> Ints:
         """Return what each node has left, for a subclass that also scores."""
         return nodes.column((self, "free"), lambda node: self._left(nodes.cluster, node), pods=True)
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Iterator[Refusal]:
+        """Refuse the nodes that have less left than the pod takes."""
         if (wanted := self.takes(pod)) > 0:
             whole = nodes.column((self, "whole"), lambda node: self._whole(nodes.cluster, node))
             yield Refusal(self.reason, whole < wanted, resolvable=False)

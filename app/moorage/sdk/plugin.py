@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Final, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Final, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -21,6 +21,8 @@ MAX_SCORE: Final = 100
 
 
 class Skip(enum.Enum):
+    """The type of `SKIP`."""
+
     SKIP = enum.auto()
 
 
@@ -43,7 +45,7 @@ class Refusal(NamedTuple):
 
 
 class Only(NamedTuple):
-    """From `pre_filter`: no other nodes need be considered."""
+    """The nodes that `pre_filter` narrows a pod to: no others need be considered."""
 
     names: frozenset[str]
 
@@ -71,7 +73,7 @@ class CycleState(dict[Hashable, Any]):
 
 @dataclass(frozen=True, slots=True)
 class Binding:
-    """What `bind` is asked to make."""
+    """The assignment of a pod to a node, which `bind` is asked to make."""
 
     node: str
     annotations: Mapping[str, str]
@@ -88,7 +90,7 @@ class Nomination(NamedTuple):
 
 
 class Trial(Protocol):
-    """What `post_filter` may try. It works on a fork, so nothing that it does is real."""
+    """The preemptions that `post_filter` may try. It works on a fork, so none of them is real."""
 
     @property
     def nodes(self) -> Sequence[Node]:
@@ -115,8 +117,9 @@ class PluginArgs(BaseModel):
 
 
 class Plugin:
-    """A plugin's name is its class name, and its extension points are the methods it defines.
+    """The base of every plugin.
 
+    A plugin's name is its class name, and its extension points are the methods that it defines.
     One instance serves one profile. docs/plugins.md says when each method runs.
     """
 
@@ -131,6 +134,13 @@ class Plugin:
 
     def __init__(self, args: Any) -> None:
         self.args = args
+
+    async def __aenter__(self) -> Self:
+        """Open what the plugin owns, such as a client. It runs before the first `refresh`."""
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        """Close it again, after the plugin's last request and hold."""
 
     def warning(self, state: CycleState, pod: Pod) -> str | None:
         """Say what the person asking should know about this plugin's answer for a pod."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from moorage.documents.faults import InvalidInput
 from moorage.errors import NotReady, SchedulingError
 from moorage.service.assembly import Options, load_profiles
-from moorage.service.service import Scheduler
+from moorage.service.service import Service
 
 log = logging.getLogger("moorage.reload")
 
@@ -18,24 +18,28 @@ POLL_SECONDS, RETRY_SECONDS = 0.5, 15
 
 
 def fingerprint(options: Options) -> dict[Path, bytes | None]:
-    """Return the files' contents. Unlike their times, those also show a ConfigMap's swap."""
+    """Return the watched files' contents, which unlike their times show a ConfigMap's swap."""
     plugins = (sorted(path.glob("*.py")) if path.is_dir() else [path] for path in options.plugins)
     files = [*filter(None, [options.config]), *(file for found in plugins for file in found)]
     return {file: _contents(file) for file in files}
 
 
 class Reloader:
+    """Watches the configuration and plugin files, and gives the service new profiles."""
+
     def __init__(
-        self, scheduler: Scheduler, options: Options, loaded: dict[Path, bytes | None]
+        self, service: Service, options: Options, loaded: dict[Path, bytes | None]
     ) -> None:
-        """`loaded` is the fingerprint from before the scheduler's files were read."""
-        self._scheduler, self._options, self._loaded = scheduler, options, loaded
+        """`loaded` is the fingerprint from before the service's files were read."""
+        self._service, self._options, self._loaded = service, options, loaded
         self._requested, self._retry_at = asyncio.Event(), math.inf
 
     def request(self) -> None:
+        """Reload now, even if no file has changed."""
         self._requested.set()
 
     async def run(self) -> None:
+        """Poll the files until cancelled."""
         previous = self._loaded
         while True:
             with suppress(TimeoutError):
@@ -50,19 +54,19 @@ class Reloader:
             previous = now
 
     async def _reload(self) -> None:
-        scheduler = self._scheduler
+        service = self._service
         try:
-            await scheduler.adopt(load_profiles(self._options.source(), self._options.catalogue()))
+            await service.adopt(load_profiles(self._options.source(), self._options.catalogue()))
         except Exception as error:
             explained = isinstance(error, InvalidInput | SchedulingError)
             log.error("keeping the old profiles: %s", error, exc_info=not explained)
-            scheduler.reload_error = str(error) or type(error).__name__
+            service.reload_error = str(error) or type(error).__name__
             if isinstance(error, NotReady):  # The files are fine, and what they need may come.
                 self._retry_at = time.monotonic() + RETRY_SECONDS
         else:
-            log.info("reloaded; the configuration is %s", scheduler.profiles.configuration.hash)
-            scheduler.reload_error = None
-        scheduler.reloads["error" if scheduler.reload_error else "ok"] += 1
+            log.info("reloaded; the configuration is %s", service.profiles.configuration.hash)
+            service.reload_error = None
+        service.reloads["error" if service.reload_error else "ok"] += 1
 
 
 def _contents(file: Path) -> bytes | None:

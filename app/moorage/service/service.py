@@ -1,86 +1,144 @@
-"""The profiles, the state and its store, joined: what every route and command works with."""
+"""The parts of a running Moorage, joined, and their lifetimes."""
 
 import asyncio
 from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import Self
 
 from moorage.binding.binder import Binder
 from moorage.cluster.state import Cluster
+from moorage.documents.faults import Json
 from moorage.errors import Conflict, NotReady
-from moorage.extender.shadow import Shadow
+from moorage.extender.extender import Extender
 from moorage.extender.waker import Waker
-from moorage.framework.external_data import refresh_due
 from moorage.framework.history import History
+from moorage.framework.lifecycle import RunningPlugins
+from moorage.framework.pacing import WAIT_SECONDS
 from moorage.framework.profile import Profile, Profiles
-from moorage.stores.interfaces import Store
+from moorage.framework.watchdog import watchdog
+from moorage.kube.pod import Pod
+from moorage.placement.placer import explain_first, simulation_for, what_if
+from moorage.placement.spec import PlacementSpec
+from moorage.placement.writer import Writer
+from moorage.simulation.simulation import Progress, Simulation
+from moorage.stores.interfaces import BindTarget, Informer
+from moorage.stores.standalone import Standalone
 
 
-class Scheduler:
-    def __init__(self, profiles: Profiles, cluster: Cluster, store: Store) -> None:
-        self.profiles, self.cluster, self.store = profiles, cluster, store
-        self.history = History()
+class Service:
+    """What every route and command works with. Its background work runs inside `async with`."""
+
+    def __init__(
+        self,
+        profiles: Profiles,
+        cluster: Cluster,
+        informer: Informer,
+        target: BindTarget,
+        wake: Callable[[Pod], Awaitable[None]] | None = None,
+    ) -> None:
+        """`wake` makes kube-scheduler try a parked pod again, where there is one to tell."""
+        self.profiles, self.cluster, self.informer = profiles, cluster, informer
+        self.history, self.binder = History(), Binder(cluster, target)
+        self.waker = Waker(cluster, informer, wake, self._enforcing) if wake else None
+        self.extender = Extender(cluster, informer, target, self.binder, self.history, self.waker)
+        self.writer: Writer | None = None
         self.last_called: dict[str, float] = {}
         self.reload_error: str | None = None
         self.reloads: Counter[str] = Counter()
-        self.shadow = Shadow(cluster)
-        self.binder = Binder(cluster, store)
-        self.waker = Waker(cluster, store, self.profile_or_first)
+        self._running: dict[Profiles, AsyncExitStack] = {}
+        self._retiring: set[asyncio.Task[None]] = set()
+        self._opened, self._is_open = AsyncExitStack(), True
 
-    def profile_or_first(self, name: str) -> Profile:
-        return self.profiles.select(name if name in self.profiles else None)
+    @classmethod
+    def standalone(cls, profiles: Profiles, cluster: Cluster, store: Standalone) -> Self:
+        """Return a service that owns its state, and so takes writes."""
+        service = cls(profiles, cluster, store, store)
+        service.writer = Writer(cluster, store, service.binder, service.history)
+        return service
 
-    def require_ready(self) -> None:
-        if reason := self.store.unready():
-            raise NotReady(f"Moorage is not ready: {reason}")
+    async def __aenter__(self) -> Self:
+        """Start the plugins and the background work. Raise InvalidInput if a plugin fails."""
+        async with AsyncExitStack() as opened:
+            opened.push_async_callback(self.informer.close)
+            opened.enter_context(watchdog())
+            opened.push_async_callback(self._stop_plugins)
+            await self._start(self.profiles)
+            background = await opened.enter_async_context(asyncio.TaskGroup())
+            for part in (self.informer, self.binder, self.extender.shadow, self.waker):
+                if part is not None:
+                    opened.callback(background.create_task(part.run()).cancel)
+            self._opened = opened.pop_all()
+        return self
 
-    def require_standalone(self, action: str) -> None:
-        if self.store.attached:
+    async def __aexit__(self, *_: object) -> None:
+        """Stop the background work, then the plugins, and close the store."""
+        await self._opened.aclose()
+
+    def require_writer(self, action: str) -> Writer:
+        """Return the writer, or raise Conflict if Kubernetes owns the state."""
+        if not self.writer:
             raise Conflict(
                 f"cannot {action} while attached to a cluster: Kubernetes owns this state, and its "
                 "scheduler would not see the change; make it through the Kubernetes API"
             )
+        return self.writer
+
+    async def simulation(self, spec: PlacementSpec) -> Simulation:
+        """Return a simulation of the cluster that a request is about."""
+        return await simulation_for(spec, self.profiles, self.cluster, self.informer)
+
+    async def place(self, spec: PlacementSpec, progress: Progress | None = None) -> Json:
+        """Answer a request to `/v1/placements`, and carry it out if it is a commit."""
+        with self.profiles.in_use:
+            if spec.commit:
+                return await self.require_writer("commit").commit(spec, self.profiles, progress)
+            return await what_if(await self.simulation(spec), spec, progress)
+
+    async def explain(self, spec: PlacementSpec) -> Json:
+        """Answer a request to `/v1/explain`."""
+        with self.profiles.in_use:
+            return await explain_first(await self.simulation(spec), spec)
 
     async def adopt(self, profiles: Profiles) -> None:
-        """Swap the profiles in one step, once the state has all that they read. Holds stay."""
+        """Swap the profiles in one step, once their plugins are ready. A failure keeps the old."""
+        retired = profiles
         try:
-            await self.store.follow([*self.profiles.watches, *profiles.watches])
-            await self.refresh(profiles)
-            if waiting := next((f for f in profiles.feeds if f.blocks_decisions), None):
+            await self.informer.follow([*self.profiles.watches, *profiles.watches])
+            await self._start(profiles)
+            if waiting := next((r for r in profiles.refreshers if r.blocks_decisions), None):
                 raise NotReady(f'plugin "{type(waiting.plugin).__name__}" has no data yet')
-            self.profiles = profiles
+            retired, self.profiles = self.profiles, profiles
             self.cluster.forget_derived()
         finally:
-            await self.store.follow(self.profiles.watches)
+            self._retiring.add(task := asyncio.create_task(self._retire(retired)))
+            task.add_done_callback(self._retiring.discard)
+            await self.informer.follow(self.profiles.watches)
 
     def inherit_parked_pods(self) -> None:
-        """kube-scheduler keeps a pod parked through a restart of Moorage, which forgets it."""
-        for pod in self.cluster.pods.values() if self.store.attached else ():
-            if (
-                pod.is_parked
-                and (profile := self.profiles.select(None, pod)).settings.mode != "shadow"
-            ):
-                self.waker.inherit(pod, profile.name)
+        """Watch over the pods that kube-scheduler keeps parked from before a restart."""
+        if self.waker is not None:
+            for pod in self.cluster.pods.values():
+                if pod.is_parked and self._enforcing(name := self.profiles.select(None, pod).name):
+                    self.waker.inherit(pod, name)
 
-    async def refresh(self, profiles: Profiles) -> None:
-        """Give new plugins their first data, before they meet a pod."""
-        await asyncio.gather(*refresh_due(profiles.feeds, self.cluster))
+    def _enforcing(self, name: str) -> Profile | None:
+        profile = self.profiles.select(name if name in self.profiles else None)
+        return profile if self.extender.mode(profile).enforces else None
 
-    async def _keep_refreshing(self) -> None:
-        running: list[asyncio.Task[None]] = []
-        try:
-            while True:
-                running = [task for task in running if not task.done()]
-                running += refresh_due(self.profiles.feeds, self.cluster)
-                await asyncio.sleep(0.1)
-        finally:
-            for task in running:
-                task.cancel()
+    async def _start(self, profiles: Profiles) -> None:
+        running = self._running[profiles] = AsyncExitStack()
+        await running.enter_async_context(RunningPlugins(profiles, self.cluster))
 
-    async def run(self) -> None:
-        """Do the background work until cancelled."""
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self.store.run())
-            tasks.create_task(self._keep_refreshing())
-            if self.store.attached:
-                tasks.create_task(self.shadow.run())
-                tasks.create_task(self.binder.run())
-                tasks.create_task(self.waker.run())
+    async def _retire(self, profiles: Profiles) -> None:
+        """Close plugins that were replaced, once their last request and hold have ended."""
+        await asyncio.sleep(0)
+        while self._is_open and (profiles.in_use.count or self.binder.has_holds_of(profiles)):
+            await asyncio.sleep(0.1)
+        if running := self._running.pop(profiles, None):
+            await running.aclose()
+
+    async def _stop_plugins(self) -> None:
+        await self.binder.finish_cleaning_up(WAIT_SECONDS)
+        self._is_open = False
+        await asyncio.gather(*self._retiring, self._retire(self.profiles))

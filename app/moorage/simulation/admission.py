@@ -1,78 +1,76 @@
-"""From a question's templates to pods, with what admission and controllers would add."""
+"""From templates to pods, with what admission and controllers would add."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from moorage.cluster.state import Cluster
-from moorage.config.resolve import DEFAULT_NAME
 from moorage.documents.faults import Json, invalid
-from moorage.framework.pacing import Pace
-from moorage.framework.profile import Profiles
+from moorage.framework.pacing import TimeSlice
 from moorage.kube import kinds
 from moorage.kube.manifests import Resource
-from moorage.placement.spec import PlacementSpec
-from moorage.sdk import Pod
-from moorage.simulation.workloads import digest
+from moorage.kube.pod import is_finished
+from moorage.sdk import Kind, Pod
+from moorage.simulation.workloads import Template, digest
 
 _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+_DEFAULT_CLASS_MARKS = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
+(_WHOLE_CLAIM,) = kinds.kept_whole([kinds.CLAIM])
 
 
 @dataclass(slots=True)
 class Batch:
-    pods: list[Pod] = field(default_factory=list)
-    objects: list[Resource] = field(default_factory=list)
-    warnings: dict[str, None] = field(default_factory=dict)
+    """The pods and objects that a request would create."""
 
-    def add_objects_to(self, cluster: Cluster) -> list[Resource]:
-        """Add those that the cluster lacks, and return them. Its own are the truer ones."""
-        added = []
-        for each in self.objects:
-            if not cluster.get(each.kind, each.kind.key(each.manifest)):
-                cluster.put(each)
-                added.append(each)
-        return added
+    pods: list[Pod]
+    sent: list[Resource]
+    """The objects that came among the pods."""
+    made: list[Resource]
+    """The claims that controllers would make for the pods."""
+    warnings: list[str]
+
+    def new_to(self, cluster: Cluster) -> list[Resource]:
+        """Return each object that the cluster has not stored, once. Its own are the truer ones."""
+        new: dict[tuple[str, str], Resource] = {}
+        for each in (*self.sent, *self.made):
+            if not cluster.stored(each.kind, key := each.key):
+                new.setdefault((each.kind.resource, key), each)
+        return list(new.values())
 
 
-async def admit(question: PlacementSpec, cluster: Cluster, profiles: Profiles) -> Batch:
-    batch = Batch(warnings=dict.fromkeys(question.warnings))
+async def admit(
+    templates: Sequence[Template], sent: list[Resource], cluster: Cluster, *, hashed: bool = False
+) -> Batch:
+    """Expand and default the templates. With `hashed`, each pod has a hash of its spec as asked."""
+    batch, keys, time_slice = Batch([], sent, [], []), set[str](), TimeSlice()
     classes = cluster.derived(kinds.PRIORITY_CLASS, _by_name)
-    if question.objects:
-        classes = _by_name(_sent(question, kinds.PRIORITY_CLASS)) | classes
-    claims: list[Json] = []
-    keys: set[str] = set()
-    pace = Pace()
-    for template in question.templates:
-        await pace.keep()  # A workload may have no replicas.
-        as_asked = digest(template.manifest["spec"]) if question.commit else ""
-        if warning := _resolve_priority(template.manifest["spec"], classes):
-            batch.warnings[warning] = None
-        wanted = template.manifest["spec"].get("schedulerName") or DEFAULT_NAME
-        if question.profile is None and wanted != DEFAULT_NAME and wanted not in profiles:
-            batch.warnings[
-                f'no profile has the schedulerName "{wanted}", so the first was used'
-            ] = None
-        for pod, its_claims in template.pods():
-            await pace.keep()
+    if sent:
+        classes = _by_name(_of_kind(sent, kinds.PRIORITY_CLASS)) | classes
+    for template in templates:
+        await time_slice.yield_if_spent()  # A workload may have no replicas.
+        manifest = template.manifest
+        as_asked = digest(manifest["spec"]) if hashed else ""
+        if is_finished(manifest):  # A pod that is created starts anew, whatever its status says.
+            del manifest["status"]
+        if warning := _resolve_priority(manifest["spec"], classes):
+            batch.warnings.append(warning)
+        for pod, claims in template.pods():
+            await time_slice.yield_if_spent()
             if pod.key in keys:
                 raise invalid(f"{pod.key} is there twice; each pod needs its own name", "pods")
             keys.add(pod.key)
             pod.spec_hash = as_asked
             batch.pods.append(pod)
-            claims += its_claims
-    batch.objects = list(question.objects)
-    for claim in claims:
-        await pace.keep()
-        batch.objects.append(Resource(kinds.CLAIM, kinds.CLAIM.parse(claim)))
-    if batch.objects:
-        _default_storage_class(
-            batch, [*cluster.all(kinds.STORAGE_CLASS), *_sent(question, kinds.STORAGE_CLASS)]
-        )
+            batch.made += (Resource(_WHOLE_CLAIM, _WHOLE_CLAIM.parse(each)) for each in claims)
+    if sent or batch.made:
+        _default_storage_class(batch, cluster)
     return batch
 
 
-def _sent(question: PlacementSpec, kind: kinds.Kind) -> list[Json]:
-    return [each.manifest for each in question.objects if each.kind.resource == kind.resource]
+def _of_kind(objects: Iterable[Resource], kind: Kind) -> list[Json]:
+    return [each.manifest for each in objects if each.kind.resource == kind.resource]
 
 
 def _by_name(classes: Iterable[Json]) -> dict[str, Json]:
@@ -98,15 +96,16 @@ def _resolve_priority(spec: Json, classes: dict[str, Json]) -> str | None:
     return None
 
 
-def _default_storage_class(batch: Batch, classes: list[Json]) -> None:
-    defaults = [
-        (metadata.get("creationTimestamp") or "", metadata["name"])
-        for metadata in (each["metadata"] for each in classes)
-        if (metadata.get("annotations") or {}).get(_DEFAULT_CLASS) == "true"
-    ]
-    for kind, manifest in batch.objects if defaults else ():
-        if (
-            kind.resource == kinds.CLAIM.resource
-            and manifest["spec"].get("storageClassName") is None
-        ):
-            manifest["spec"]["storageClassName"] = max(defaults)[1]
+def _default_storage_class(batch: Batch, cluster: Cluster) -> None:
+    """Give claims without a class the newest default one; of equally new ones, the first."""
+    stored = _by_name(cluster.all(kinds.STORAGE_CLASS))
+    ages = {}
+    for name, each in (_by_name(_of_kind(batch.sent, kinds.STORAGE_CLASS)) | stored).items():
+        metadata = each["metadata"]
+        if "true" in map((metadata.get("annotations") or {}).get, _DEFAULT_CLASS_MARKS):
+            # One that is only now being applied is newer than any that exists.
+            ages[name] = name not in stored, metadata.get("creationTimestamp") or ""
+    if default := max(sorted(ages), key=ages.__getitem__, default=None):
+        for claim in _of_kind((*batch.sent, *batch.made), kinds.CLAIM):
+            if claim["spec"].get("storageClassName") is None:
+                claim["spec"]["storageClassName"] = default

@@ -1,39 +1,81 @@
-"""The engine's view of where its state comes from and where bindings go."""
+"""The three parts that a store plays: filling the state, taking bindings, and keeping objects."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
 
-from moorage.kube.manifests import Resource
+from moorage.cluster.holds import Hold
+from moorage.errors import NotReady
+from moorage.kube.manifests import Parsed, Resource
 from moorage.sdk import Kind, Pod
 
 
-class Store(Protocol):
-    @property
-    def attached(self) -> bool:
-        """Whether Kubernetes owns the state, and a watch reports each binding."""
+class Health(NamedTuple):
+    """Whether the state is fit to decide on."""
 
-    def unready(self) -> str | None:
-        """Say, in fixed words, why the state is not fit to decide on."""
+    unready: str | None = None
+    """Why it is not, in fixed words."""
+    is_failing: bool = False
+    """Whether that is through a fault, and not just because it is still loading."""
 
-    def is_failing(self) -> bool:
-        """Whether it is unready through a fault, and not just still loading."""
+    def require_ready(self) -> None:
+        """Raise NotReady unless the state is fit."""
+        if self.unready:
+            raise NotReady(f"Moorage is not ready: {self.unready}")
 
-    def close(self) -> None: ...
+
+HEALTHY = Health()
+
+
+class Informer(Protocol):
+    """Fills the `Cluster`, and keeps it current."""
+
+    lag: float
+    """Seconds by which the state may trail what kube-scheduler knows."""
 
     async def run(self) -> None:
         """Keep the state current until cancelled."""
 
-    async def follow(self, watches: Sequence[Kind]) -> None:
+    async def follow(self, kinds: Sequence[Kind]) -> None:
         """Keep these kinds too, and return once new ones are loaded. Raise NotReady if not."""
+
+    def health(self) -> Health:
+        """Return whether the state is fit to decide on."""
+
+    async def close(self) -> None:
+        """Give up connections and files, once `run` and every request have ended."""
+
+
+class BindTarget(Protocol):
+    """Where the binding cycle's pods are bound."""
+
+    binds_on_send: bool
+    """Whether `send` binds a pod for good. If not, nothing is bound before `commit`."""
+
+    async def send(self, hold: Hold) -> None:
+        """Make one pod's Binding. Raise BindRefused, or BindUncertain if it may yet be made."""
+
+    async def commit(self, holds: Sequence[Hold], objects: Sequence[Resource]) -> None:
+        """Make all of these final, with the objects that came along, or raise BindRefused."""
 
     async def fetch_pod(self, key: str) -> Pod | None:
         """Look a pod up at the source. Raise NotReady if that cannot be reached."""
 
-    async def create_binding(self, pod: Pod, node: str, annotations: Mapping[str, str]) -> None:
-        """Raise BindRefused or BindUncertain if it does not succeed."""
 
-    async def confirm(self, placed: Sequence[Pod], objects: Sequence[Resource] = ()) -> None:
-        """Make held pods final, with objects that came with them. Raise NotStored for none."""
+class Change(NamedTuple):
+    """What one write does. It is stored whole, or not at all."""
 
-    async def wake(self, pod: Pod) -> None:
-        """Make kube-scheduler try a parked pod again."""
+    put: Sequence[Parsed] = ()
+    delete: Sequence[tuple[Kind, str]] = ()
+
+
+class Database(Protocol):
+    """Keeps the objects of a standalone service, untrimmed."""
+
+    def objects(self, kinds: list[Kind]) -> Iterable[Parsed]:
+        """Yield the objects of these kinds, each trimmed as its kind says."""
+
+    async def write(self, change: Change) -> None:
+        """Make all of a change, or raise NotStored and make none of it."""
+
+    async def close(self) -> None:
+        """Let a write that is under way finish, and then close."""

@@ -1,84 +1,74 @@
-"""State that Moorage itself owns: in memory, and in a file if it is given one."""
+"""State that Moorage itself owns, kept in memory and in a `Database`."""
 
 import asyncio
-import logging
-import sqlite3
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
+from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
-from moorage.errors import NotStored
 from moorage.kube.kinds import Kind, with_built_in
-from moorage.kube.manifests import Parsed, Resource
+from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
-from moorage.stores.database import Database
-
-log = logging.getLogger("moorage.state")
-
-Loader = Callable[[list[Kind]], Iterable[Parsed]]
+from moorage.stores.interfaces import HEALTHY, Change, Database, Health
 
 
 class Standalone:
-    attached = False
+    """The `Informer` and `BindTarget` of a service without Kubernetes."""
 
-    def __init__(
-        self, cluster: Cluster, database: Database | None = None, load: Loader = lambda _: ()
-    ) -> None:
-        """`load` gives the objects of some kinds, from the file or from what seeded the state."""
-        self._load, self._loaded = load, set[str]()
+    lag = 0.0
+    binds_on_send = False
+
+    def __init__(self, cluster: Cluster, database: Database) -> None:
         self._cluster, self._database = cluster, database
-        self._writing = asyncio.Lock()  # Memory changes in the order in which the file does.
+        self._loaded: dict[str, Kind] = {}
+        self._writing = asyncio.Lock()  # Memory changes in the order in which the database does.
 
-    def unready(self) -> None:
-        return None
-
-    def is_failing(self) -> bool:
-        return False
+    def health(self) -> Health:
+        """Return that the state is fit: it is loaded before the first request."""
+        return HEALTHY
 
     async def run(self) -> None:
-        """Nothing changes here but through requests."""
+        """Return at once, since nothing changes here but through requests."""
 
-    def close(self) -> None:
-        if self._database:
-            self._database.close()
+    async def close(self) -> None:
+        """Close the database."""
+        await self._database.close()
 
-    async def follow(self, watches: Sequence[Kind]) -> None:
-        if new := [kind for kind in with_built_in(watches) if kind.resource not in self._loaded]:
+    async def follow(self, kinds: Sequence[Kind]) -> None:
+        """Load the kinds that are new, and those of which other fields are now wanted."""
+        if new := [kind for kind in with_built_in(kinds) if not self._has(kind)]:
             async with self._writing:
-                for parsed in self._load(new):
+                for parsed in self._database.objects(new):
                     self._cluster.put(parsed)
-                self._loaded.update(kind.resource for kind in new)
+                self._loaded |= {kind.resource: kind for kind in new}
 
     async def fetch_pod(self, key: str) -> Pod | None:
+        """Return the pod from memory, which is the source."""
         return self._cluster.pod(key)
 
-    async def create_binding(self, pod: Pod, node: str, annotations: Mapping[str, str]) -> None:
-        """The hold is the binding, once `confirm` has it."""
+    async def send(self, hold: Hold) -> None:
+        """Do nothing: the hold is the binding, once `commit` has stored it."""
 
-    async def confirm(self, placed: Sequence[Pod], objects: Sequence[Resource] = ()) -> None:
+    async def commit(self, holds: Sequence[Hold], objects: Sequence[Resource]) -> None:
+        """Store the held pods, what they assume, and those of `objects` that are new."""
+        cluster = self._cluster
         async with self._writing:
-            await self._write([*objects, *placed])
-            for pod in placed:
-                self._cluster.settle(pod)
+            new = [each for each in objects if not cluster.stored(each.kind, each.key)]
+            assumed = [each for hold in holds for each in cluster.assumed.of(hold.pod.key)]
+            await self._database.write(Change([*new, *assumed, *(hold.pod for hold in holds)]))
+            for each in new:
+                cluster.put(each)
+            for hold in holds:
+                cluster.settle(hold)
 
-    async def wake(self, pod: Pod) -> None:
-        """No scheduler parks pods here."""
-
-    async def put(self, parsed: Parsed) -> None:
+    async def write(self, change: Change) -> None:
+        """Store a change and then make it in memory, or raise NotStored and make none of it."""
         async with self._writing:
-            await self._write([parsed])
-            self._cluster.put(parsed)
+            await self._database.write(change)
+            for parsed in change.put:
+                self._cluster.put(parsed)
+            for kind, key in change.delete:
+                self._cluster.remove(kind, key)
 
-    async def remove(self, kind: Kind, key: str) -> None:
-        async with self._writing:
-            await self._write([], [(kind, key)])
-            self._cluster.remove(kind, key)
-
-    async def _write(self, put: list[Parsed], delete: Sequence[tuple[Kind, str]] = ()) -> None:
-        if self._database:
-            try:
-                await asyncio.to_thread(self._database.write, put, delete)
-            except sqlite3.Error as error:
-                log.error("cannot write %s: %s", self._database.path, error)
-                raise NotStored(
-                    f"the state file cannot be written ({error}); nothing changed"
-                ) from None
+    def _has(self, kind: Kind) -> bool:
+        loaded = self._loaded.get(kind.resource)
+        return loaded is not None and (loaded.whole or loaded == kind)

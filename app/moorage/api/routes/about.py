@@ -1,4 +1,4 @@
-"""What this service is running, and whether it is well."""
+"""The endpoints that say what this service is running, and whether it is well."""
 
 import inspect
 from importlib.metadata import version
@@ -15,17 +15,21 @@ from moorage.config.points import POINTS, points_served
 from moorage.config.versions import V1
 from moorage.documents.faults import Json
 from moorage.framework.history import timestamp
-from moorage.service.service import Scheduler
+from moorage.service.service import Service
 
 VERSION = version("moorage")
 
 
 class WeightedPlugin(BaseModel):
+    """A score plugin and its weight."""
+
     name: str
     weight: int
 
 
 class ProfileSummary(BaseModel):
+    """One profile, after defaults and MultiPoint have been expanded."""
+
     name: str
     plugins: dict[str, list[str] | list[WeightedPlugin]] = Field(
         description="By extension point, in the order in which they run."
@@ -34,11 +38,15 @@ class ProfileSummary(BaseModel):
 
 
 class ProfileList(BaseModel):
+    """The profiles in use, and the hash of their configuration."""
+
     configHash: str
     profiles: list[ProfileSummary]
 
 
 class PluginSummary(BaseModel):
+    """A plugin that a profile may name."""
+
     name: str
     description: str
     points: list[str]
@@ -47,15 +55,18 @@ class PluginSummary(BaseModel):
 
 
 class PluginList(BaseModel):
+    """Every plugin that is installed or loaded."""
+
     plugins: list[PluginSummary]
 
 
-def router(scheduler: Scheduler) -> APIRouter:
+def router(service: Service) -> APIRouter:
+    """Return the routes that describe the profiles, the plugins and the state."""
     routes = APIRouter(prefix="/v1", tags=["configuration"])
 
     @routes.get("/profiles", summary="The expanded profiles", response_model=ProfileList)
     async def profiles() -> Response:
-        configuration = scheduler.profiles.configuration
+        configuration = service.profiles.configuration
         rows = [
             {"name": p.name, "plugins": p.plugin_lists(), "pluginConfig": p.plugin_config()}
             for p in configuration.profiles
@@ -66,7 +77,7 @@ def router(scheduler: Scheduler) -> APIRouter:
         "/plugins", summary="The plugins that a profile may name", response_model=PluginList
     )
     async def plugins() -> Response:
-        catalogue = scheduler.profiles.catalogue
+        catalogue = service.profiles.catalogue
         known = V1.known_plugins(catalogue)
         rows = [
             {
@@ -82,17 +93,17 @@ def router(scheduler: Scheduler) -> APIRouter:
 
     @routes.get("/status", summary="The state, and who has called", response_model=answers.Status)
     async def status() -> Response:
-        cluster, called = scheduler.cluster, scheduler.last_called
+        cluster, called = service.cluster, service.last_called
         return reply(
             {
                 "version": VERSION,
-                "state": "attached" if scheduler.store.attached else "standalone",
-                "unready": scheduler.store.unready(),
+                "state": "standalone" if service.writer else "attached",
+                "unready": service.informer.health().unready,
                 "nodes": len(cluster.table.nodes),
                 "pods": len(cluster.pods),
                 "holds": len(cluster.holds),
-                "configHash": scheduler.profiles.configuration.hash,
-                "reloadError": scheduler.reload_error,
+                "configHash": service.profiles.configuration.hash,
+                "reloadError": service.reload_error,
                 "lastCalled": {v: timestamp(called[v]) if v in called else None for v in VERBS},
             }
         )
@@ -100,7 +111,8 @@ def router(scheduler: Scheduler) -> APIRouter:
     return routes
 
 
-def health_router(scheduler: Scheduler, metrics: Metrics) -> APIRouter:
+def health_router(service: Service, metrics: Metrics) -> APIRouter:
+    """Return the routes of the probes and the metrics."""
     routes = APIRouter(tags=["health"], default_response_class=PlainTextResponse)
 
     @routes.get("/healthz", summary="Is the process alive?")
@@ -109,7 +121,7 @@ def health_router(scheduler: Scheduler, metrics: Metrics) -> APIRouter:
 
     @routes.get("/readyz", summary="Is the state loaded and current?", responses=problems(503))
     async def readyz() -> str:
-        scheduler.require_ready()
+        service.informer.health().require_ready()
         return "ok"
 
     @routes.get("/metrics", summary="Prometheus metrics", name="metrics")

@@ -1,4 +1,4 @@
-"""The nodes and pods of the state. Writes are for standalone state."""
+"""The endpoints for the nodes and pods of the state. Writes are for standalone state."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -12,14 +12,13 @@ from moorage.api.wire.contract import takes
 from moorage.api.wire.replies import JSON, JsonText, problems, reply
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
-from moorage.kube import kinds, schema
+from moorage.kube import schema
 from moorage.kube.manifests import read_each
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod
 from moorage.kube.quantity import MAX_AMOUNT
 from moorage.placement.requests import typed_node
-from moorage.service.service import Scheduler
-from moorage.stores.standalone import Standalone
+from moorage.service.service import Service
 
 T = TypeVar("T")
 
@@ -30,25 +29,21 @@ def _named(example: str) -> Any:
     return Path(openapi_examples={"demo": {"value": example}})
 
 
-def router(scheduler: Scheduler) -> APIRouter:
-    routes, cluster = APIRouter(prefix="/v1", tags=["state"]), scheduler.cluster
+def router(service: Service) -> APIRouter:
+    """Return the routes that read and write nodes and pods."""
+    routes, cluster = APIRouter(prefix="/v1", tags=["state"]), service.cluster
     listing: Json = {"response_model": answers.ObjectList, "responses": problems(422, 503)}
     reading: Json = {"response_model": Json, "responses": problems(404, 422, 503)}
     deleting: Json = {"response_model": Json, "responses": problems(404, 409, 422, 507)}
 
-    def standalone(what: str) -> Standalone:
-        scheduler.require_standalone(what)
-        assert isinstance(scheduler.store, Standalone)
-        return scheduler.store
-
     @routes.get("/nodes", summary="Every node", **listing)
     async def list_nodes() -> Response:
-        scheduler.require_ready()
+        service.informer.health().require_ready()
         return _listed("NodeList", sorted(cluster.table.nodes, key=lambda node: node.name))
 
     @routes.get("/nodes/{name}", summary="One node", **reading)
     async def read_node(name: Annotated[str, _named("general-01")]) -> Response:
-        scheduler.require_ready()
+        service.informer.health().require_ready()
         return JsonText(_found(cluster.node(name), f"node {name}").json)
 
     @routes.put(
@@ -59,25 +54,26 @@ def router(scheduler: Scheduler) -> APIRouter:
         openapi_extra=takes(schema.Node, examples.NODE),
     )
     async def put_node(name: Annotated[str, _named("extra-01")], request: Request) -> Response:
-        store = standalone("write a node")
+        writer = service.require_writer("write a node")
         node = await asyncio.to_thread(_node_named, name, await request.body())
         status = 200 if cluster.node(name) else 201
-        await store.put(node)
+        await writer.put_node(node)
         return JsonText(node.json, status)
 
     @routes.delete(
         "/nodes/{name}", summary="Remove a node. Its pods stay until deleted", **deleting
     )
     async def delete_node(name: Annotated[str, _named("spot-08")]) -> Response:
-        store, node = standalone("delete a node"), _found(cluster.node(name), f"node {name}")
-        await store.remove(kinds.NODE, name)
+        writer = service.require_writer("delete a node")
+        node = _found(cluster.node(name), f"node {name}")
+        await writer.delete_node(name)
         return JsonText(node.json)
 
     @routes.get("/pods", summary="Every pod: bound, held or pending", **listing)
     async def list_pods(
         node: Annotated[str | None, Query(description="Only those on this node.")] = None,
     ) -> Response:
-        scheduler.require_ready()
+        service.informer.health().require_ready()
         pods = [pod for pod in cluster.pods.values() if node in (None, pod.node_name)]
         return _listed("PodList", sorted(pods, key=lambda pod: pod.key))
 
@@ -85,7 +81,7 @@ def router(scheduler: Scheduler) -> APIRouter:
     async def read_pod(
         namespace: Annotated[str, _named("default")], name: Annotated[str, _named("web-pending")]
     ) -> Response:
-        scheduler.require_ready()
+        service.informer.health().require_ready()
         key = f"{namespace}/{name}"
         return JsonText(_found(cluster.pod(key), f"pod {key}").as_json())
 
@@ -93,11 +89,8 @@ def router(scheduler: Scheduler) -> APIRouter:
     async def delete_pod(
         namespace: Annotated[str, _named("default")], name: Annotated[str, _named("finished-with")]
     ) -> Response:
-        store, key = standalone("delete a pod"), f"{namespace}/{name}"
-        async with scheduler.binder.exclusive([key]):
-            pod = _found(cluster.pod(key), f"pod {key}")
-            await store.remove(kinds.POD, key)
-        return JsonText(pod.as_json())
+        writer, key = service.require_writer("delete a pod"), f"{namespace}/{name}"
+        return JsonText(_found(await writer.delete_pod(key), f"pod {key}").as_json())
 
     @routes.get(
         "/usage",
@@ -106,7 +99,7 @@ def router(scheduler: Scheduler) -> APIRouter:
         responses=problems(503),
     )
     async def usage() -> Response:
-        scheduler.require_ready()
+        service.informer.health().require_ready()
         nodes = sorted(cluster.table.nodes, key=lambda node: node.name)
         return reply({"nodes": list(map(_usage, nodes))})
 

@@ -21,6 +21,7 @@ class _Revalidated(StaticFiles):
 
 
 def install(app: FastAPI) -> None:
+    """Add the page and its static files to an application."""
     app.mount("/static", _Revalidated(directory=STATIC))
 
     @app.get("/", include_in_schema=False)

@@ -1,4 +1,4 @@
-"""Placement questions from services and people."""
+"""The endpoints for placement questions from services and people."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -7,8 +7,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from moorage.api.request_info import Call
-from moorage.api.server.front import Handler
+from moorage.api.metrics import Metrics
+from moorage.api.request_info import RequestInfo
 from moorage.api.wire import answers, examples
 from moorage.api.wire.contract import takes
 from moorage.api.wire.replies import problems, reply
@@ -16,7 +16,6 @@ from moorage.documents.faults import invalid
 from moorage.documents.source import Source
 from moorage.framework.history import KEPT
 from moorage.kube.kinds import Kind
-from moorage.placement.placer import explain_first, place
 from moorage.placement.requests import (
     ExplainRequest,
     PlacementRequest,
@@ -24,7 +23,7 @@ from moorage.placement.requests import (
     read_placements,
 )
 from moorage.placement.spec import PlacementSpec
-from moorage.service.service import Scheduler
+from moorage.service.service import Service
 
 _Reader = Callable[[Source, Iterable[Kind]], PlacementSpec]
 _Profile = Annotated[str | None, Query(description="For a body of bare manifests.")]
@@ -32,45 +31,9 @@ _SMALL_BODY = 32 * 1024
 _BODY = "The body is JSON or YAML. It may also be bare manifests, as `kubectl apply` takes them."
 
 
-class Questions:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-
-    async def explain(self, call: Call, body: bytes) -> Response:
-        answer = await explain_first(self._scheduler, await self._read(read_explain, call, body))
-        call.outcome = "ok" if answer["node"] else "refused"
-        return reply(answer)
-
-    async def placements(self, call: Call, body: bytes) -> Response:
-        answer = await place(self._scheduler, await self._read(read_placements, call, body))
-        call.outcome = "ok" if answer["placed"] == len(answer["placements"]) else "refused"
-        return reply(answer)
-
-    async def _read(self, reader: _Reader, call: Call, body: bytes) -> PlacementSpec:
-        watches = self._scheduler.profiles.watches
-
-        def read() -> PlacementSpec:
-            return reader(Source(body), watches)
-
-        # Reading touches no state, so a long one can leave the event loop free.
-        question = read() if len(body) < _SMALL_BODY else await asyncio.to_thread(read)
-        if question.profile is None:
-            question.profile = call.profile_asked
-        first = next(filter(len, question.templates), None)
-        spec = first.manifest["spec"] if first else {}
-        call.profile = self._scheduler.profiles.named(question.profile, spec)
-        return question
-
-
-def router(scheduler: Scheduler, handlers: dict[str, Handler]) -> APIRouter:
+def router(service: Service, metrics: Metrics) -> APIRouter:
+    """Return the routes that explain and place pods, and list past decisions."""
     routes = APIRouter(prefix="/v1", tags=["placement"])
-
-    async def ask(request: Request, profile: str | None) -> Response:
-        if unknown := next((name for name in request.query_params if name != "profile"), None):
-            raise invalid(
-                "is not a query parameter; options go in the body, beside `pods`", unknown
-            )
-        return await handlers[request.scope["path"]](profile, await request.body())
 
     @routes.post(
         "/explain",
@@ -81,7 +44,11 @@ def router(scheduler: Scheduler, handlers: dict[str, Handler]) -> APIRouter:
         openapi_extra=takes(ExplainRequest, {"pod": examples.POD}),
     )
     async def explain(request: Request, profile: _Profile = None) -> Response:
-        return await ask(request, profile)
+        body = await _body_of(request)
+        with metrics.counted("explain", service.profiles, profile) as info:
+            answer = await service.explain(await _read(read_explain, info, body))
+            info.outcome = "ok" if answer["node"] else "refused"
+            return reply(answer)
 
     @routes.post(
         "/placements",
@@ -92,7 +59,11 @@ def router(scheduler: Scheduler, handlers: dict[str, Handler]) -> APIRouter:
         openapi_extra=takes(PlacementRequest, {"pods": [examples.DEPLOYMENT]}),
     )
     async def placements(request: Request, profile: _Profile = None) -> Response:
-        return await ask(request, profile)
+        body = await _body_of(request)
+        with metrics.counted("placements", service.profiles, profile) as info:
+            answer = await service.place(await _read(read_placements, info, body))
+            info.outcome = "ok" if answer["placed"] == len(answer["placements"]) else "refused"
+            return reply(answer)
 
     @routes.get(
         "/decisions",
@@ -105,7 +76,28 @@ def router(scheduler: Scheduler, handlers: dict[str, Handler]) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=KEPT)] = 100,
     ) -> Response:
         key = f"default/{pod}" if pod and "/" not in pod else pod or None
-        records = islice(scheduler.history.newest_first(key), limit)
+        records = islice(service.history.newest_first(key), limit)
         return reply({"decisions": [record.as_json() for record in records]})
 
     return routes
+
+
+async def _body_of(request: Request) -> bytes:
+    if unknown := next((name for name in request.query_params if name != "profile"), None):
+        raise invalid("is not a query parameter; options go in the body, beside `pods`", unknown)
+    return await request.body()
+
+
+async def _read(reader: _Reader, info: RequestInfo, body: bytes) -> PlacementSpec:
+    kinds = info.profiles.stored_kinds
+
+    def read() -> PlacementSpec:
+        return reader(Source(body), kinds)
+
+    # Reading touches no state, so a long one can leave the event loop free.
+    spec = read() if len(body) < _SMALL_BODY else await asyncio.to_thread(read)
+    if spec.profile is None:
+        spec.profile = info.asked
+    first = next(filter(len, spec.templates), None)
+    info.profile = info.profiles.named(spec.profile, first.manifest["spec"] if first else {})
+    return spec

@@ -8,12 +8,16 @@ from moorage.documents.faults import Json
 
 
 class Feasible(BaseModel):
+    """A node that can take the pod, and its scores."""
+
     node: str
     score: int
     plugins: dict[str, int] = Field(description="Each plugin's weighted score.")
 
 
 class Rejected(BaseModel):
+    """A node that cannot take the pod, and why."""
+
     node: str
     plugin: str = Field(description="The first filter that refused.")
     reasons: list[str]
@@ -21,17 +25,23 @@ class Rejected(BaseModel):
 
 
 class Victim(BaseModel):
+    """A pod that preemption would evict."""
+
     pod: str
     priority: int
 
 
 class Preemption(BaseModel):
+    """The evictions that would make room on one node."""
+
     node: str
     victims: list[Victim]
     budgetViolations: int = Field(description="How many of them a disruption budget protects.")
 
 
 class Explanation(BaseModel):
+    """One decision in full."""
+
     pod: str
     profile: str
     node: str | None
@@ -43,6 +53,8 @@ class Explanation(BaseModel):
 
 
 class Placement(BaseModel):
+    """Where one pod goes."""
+
     pod: str
     node: str | None
     score: int | None
@@ -51,6 +63,8 @@ class Placement(BaseModel):
 
 
 class Placements(BaseModel):
+    """Where a batch of pods goes."""
+
     placements: list[Placement] = Field(description="In request order, then displaced pods.")
     placed: int
     committed: bool = Field(description="Whether the placed pods hold their capacity.")
@@ -58,17 +72,23 @@ class Placements(BaseModel):
 
 
 class BindResult(BaseModel):
+    """The node that a pod was to be bound to, and the error if it was not."""
+
     node: str
     error: str | None
 
 
 class ShadowResult(BaseModel):
+    """How Moorage's answer compares with what happened."""
+
     outcome: str
     differs: bool
     note: str
 
 
 class Decision(BaseModel):
+    """One recent attempt to place a pod."""
+
     time: str
     source: Literal["extender", "commit"]
     pod: str
@@ -87,16 +107,22 @@ class Decision(BaseModel):
 
 
 class Decisions(BaseModel):
+    """Recent attempts to place pods."""
+
     decisions: list[Decision] = Field(description="Newest first.")
 
 
 class ObjectList(BaseModel):
+    """A Kubernetes list of nodes or pods."""
+
     apiVersion: str
     kind: str
     items: list[Json]
 
 
 class NodeUsage(BaseModel):
+    """What a node has, and what its pods have asked for."""
+
     name: str
     unschedulable: bool
     allocatable: dict[str, int] = Field(description="Millicores for cpu; bytes or units otherwise.")
@@ -104,10 +130,14 @@ class NodeUsage(BaseModel):
 
 
 class Usage(BaseModel):
+    """How full each node is."""
+
     nodes: list[NodeUsage]
 
 
 class Status(BaseModel):
+    """The state of the service."""
+
     version: str
     state: Literal["standalone", "attached"]
     unready: str | None

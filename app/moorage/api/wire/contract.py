@@ -23,6 +23,7 @@ _BODIES: dict[str, type] = {"Problem": Problem}
 
 
 def install(app: FastAPI) -> None:
+    """Make an application's contract include the bodies, and what the guards may answer."""
     generate = app.openapi
 
     def openapi() -> Json:
@@ -41,10 +42,10 @@ def _complete(contract: Json) -> None:
     components["schemas"] = dict(sorted((definitions["$defs"] | components["schemas"]).items()))
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     for path, operations in contract["paths"].items():
-        for method, operation in operations.items():
-            if path.startswith("/v1"):  # The guards are in front of FastAPI, which cannot see them.
+        for operation in operations.values():
+            if path.startswith("/v1"):  # FastAPI cannot see what middleware answers.
                 operation["security"] = [{}, {"token": []}]
-                guards = problems(401) if method == "get" else problems(401, 403)
+                guards = problems(401, 403)
                 operation["responses"] |= {str(status): each for status, each in guards.items()}
             for media in operation.get("requestBody", {}).get("content", {}).values():
                 media["schema"] = schemas[media["schema"][_MODEL], "validation"]

@@ -3,34 +3,46 @@
 A shortcut gives up on anything unusual. Plain parsing then reads it, or says what is wrong.
 """
 
-from typing import NamedTuple
+import re
+from typing import Any, NamedTuple
 
 import orjson
 
 from moorage.api.wire.extender_types import Fields, read_names, read_pod, read_whole_nodes
 from moorage.api.wire.name_codec import NameCodec
-from moorage.api.wire.sent_nodes import Sent, SentNodes, split
 from moorage.cluster.state import Cluster
-from moorage.documents.faults import InvalidInput
-from moorage.extender.candidates import Found, Offer, WholeNodes
+from moorage.documents.faults import InvalidInput, within
+from moorage.extender.candidates import CandidateRows, Candidates, WholeNodes
+from moorage.kube.compact import packed
+from moorage.kube.node import Node
 from moorage.kube.pod import Pod
 
+KEEP_BYTES = 128 * 2**20
+
+# As kube-scheduler writes a request.
+_HEAD, _TAIL = re.compile(rb',"Nodes":{("metadata":{},)?"items":\['), b']},"NodeNames":null}'
+_NEXT = re.compile(rb',{"metadata":{"name":"')
 _NAMES = b',"NodeNames":['
 
 
 class Args(NamedTuple):
+    """The body of a filter or prioritize call, read."""
+
     pod: Pod
-    offer: Offer
+    candidates: Candidates
     texts: list[bytes] | None = None
     """With whole nodes, the text of each."""
 
 
 class ArgsReader:
+    """Reads those bodies, and remembers what is likely to come again."""
+
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster, self._sent = cluster, SentNodes()
+        self._cluster, self._sent = cluster, _SentNodes()
         self._last: tuple[bytes, Pod] | None = None
 
     def read(self, body: bytes) -> Args:
+        """Return a body's pod and nodes, or raise InvalidInput."""
         try:
             if args := self._known_names(body) or self._whole_nodes(body):
                 return args
@@ -54,13 +66,57 @@ class ArgsReader:
             if read_whole_nodes(fields) is not None:
                 return None
             self._last = rest, read_pod(fields)
-        return Args(self._last[1], Found(self._cluster, rows, []))
+        return Args(self._last[1], CandidateRows(self._cluster, rows, []))
 
     def _whole_nodes(self, body: bytes) -> Args | None:
-        if not (parts := split(body)):
+        if not (parts := _split(body)):
             return None
         return _with_whole(read_pod(Fields(orjson.loads(parts[0]))), self._sent.of_texts(parts[1]))
 
 
-def _with_whole(pod: Pod, sent: list[Sent]) -> Args:
+class _Sent(NamedTuple):
+    text: bytes
+    """The node with nothing trimmed: what a filter reply must return."""
+    node: Node
+
+
+def _split(body: bytes) -> tuple[bytes, list[bytes]] | None:
+    """Return the body without its nodes, and their texts. It is right if each of them is JSON."""
+    if not (body.endswith(_TAIL) and (head := _HEAD.search(body))):
+        return None
+    commas = [found.start() for found in _NEXT.finditer(body, head.end())]
+    bounds = zip([head.end() - 1, *commas], [*commas, -len(_TAIL)], strict=True)
+    return body[: head.end()] + _TAIL, [body[start + 1 : end] for start, end in bounds]
+
+
+class _SentNodes:
+    """Whole nodes by their text. Most are as they were last time, and need not be read again."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[bytes, _Sent] = {}
+        self._text_of: dict[str, bytes] = {}
+        self._bytes = 0
+
+    def of_texts(self, texts: list[bytes]) -> list[_Sent]:
+        return [self._by_text.get(text) or self._read(text, orjson.loads(text)) for text in texts]
+
+    def of_items(self, items: list[Any]) -> list[_Sent]:
+        found = []
+        for index, item in enumerate(items):
+            with within("Nodes", "items", index):
+                found.append(self._by_text.get(text := packed(item)) or self._read(text, item))
+        return found
+
+    def _read(self, text: bytes, item: Any) -> _Sent:
+        sent = _Sent(text, Node.parse(item))
+        if older := self._text_of.get(sent.node.name):
+            self._bytes -= len(self._by_text.pop(older).text)
+        if self._bytes > KEEP_BYTES:  # Nodes that have gone would otherwise stay for ever.
+            self._by_text, self._text_of, self._bytes = {}, {}, 0
+        self._by_text[text], self._text_of[sent.node.name] = sent, text
+        self._bytes += len(text)
+        return sent
+
+
+def _with_whole(pod: Pod, sent: list[_Sent]) -> Args:
     return Args(pod, WholeNodes([each.node for each in sent]), [each.text for each in sent])

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from moorage.documents.faults import Json, invalid, shown, within
 from moorage.documents.source import Source
-from moorage.extender.verbs import Victims
+from moorage.extender.modes import Victims
 from moorage.kube import schema
 from moorage.kube.pod import Pod
 
@@ -18,20 +18,28 @@ _KINDS = {str: "a string", list: "a list", dict: "an object", int: "an integer"}
 
 
 class NodeList(BaseModel):
+    """Whole nodes, as kube-scheduler offers them."""
+
     items: list[schema.Node] | None = None
 
 
 class ExtenderArgs(BaseModel):
+    """A pod and the nodes that are offered for it."""
+
     Pod: schema.Pod
     Nodes: NodeList | None = Field(None, description="With `nodeCacheCapable: false`.")
     NodeNames: list[str] | None = Field(None, description="With `nodeCacheCapable: true`.")
 
 
 class PassingNodes(BaseModel):
+    """The whole nodes that pass, as they were sent."""
+
     items: list[Json]
 
 
 class ExtenderFilterResult(BaseModel):
+    """The nodes that pass, and the reason for each that does not."""
+
     Nodes: PassingNodes | None = None
     NodeNames: list[str] | None = None
     FailedNodes: dict[str, str] = {}
@@ -40,11 +48,15 @@ class ExtenderFilterResult(BaseModel):
 
 
 class HostPriority(BaseModel):
+    """One node's score."""
+
     Host: str
     Score: int
 
 
 class ExtenderBindingArgs(BaseModel):
+    """The pod to bind, and its node."""
+
     PodName: str
     PodNamespace: str | None = None
     PodUID: str | None = None
@@ -52,30 +64,42 @@ class ExtenderBindingArgs(BaseModel):
 
 
 class ExtenderBindingResult(BaseModel):
+    """An empty `Error` means that the pod is bound."""
+
     Error: str = ""
 
 
 class MetaPod(BaseModel):
+    """A victim, by its UID."""
+
     UID: str
 
 
 class MetaVictims(BaseModel):
+    """The victims on one node, by UID."""
+
     Pods: list[MetaPod] | None = None
     NumPDBViolations: int = 0
 
 
 class WholeVictims(BaseModel):
+    """The victims on one node, as whole pods."""
+
     Pods: list[schema.Pod] | None = None
     NumPDBViolations: int = 0
 
 
 class ExtenderPreemptionArgs(BaseModel):
+    """A pod, and the victims that kube-scheduler proposes on each node."""
+
     Pod: schema.Pod
     NodeNameToVictims: dict[str, WholeVictims] | None = None
     NodeNameToMetaVictims: dict[str, MetaVictims] | None = None
 
 
 class ExtenderPreemptionResult(BaseModel):
+    """The nodes where preemption would work, with their victims."""
+
     NodeNameToMetaVictims: dict[str, MetaVictims]
 
 
@@ -89,6 +113,7 @@ class Fields:
 
     @classmethod
     def of(cls, body: bytes) -> "Fields":
+        """Read a request body. A small one may also be YAML."""
         try:
             return cls(orjson.loads(body))
         except orjson.JSONDecodeError as error:
@@ -100,18 +125,21 @@ class Fields:
         return cls(documents[0])
 
     def get(self, name: str, kind: type[T]) -> T | None:
+        """Return a field of this type, or None if it is absent or null."""
         value = self._values.get(name.lower())
         if value is not None and type(value) is not kind:
             raise invalid(f"must be {_KINDS[kind]}, not {shown(value)}", name)
         return value
 
     def require(self, name: str, kind: type[T]) -> T:
+        """Return a field of this type, which must be there."""
         if (value := self.get(name, kind)) is None:
             raise invalid("is required", name)
         return value
 
 
 def read_pod(fields: Fields) -> Pod:
+    """Return a call's pod, validated."""
     manifest = fields.require("Pod", dict)
     with within("Pod"):
         pod = Pod.parse(manifest)
@@ -120,6 +148,7 @@ def read_pod(fields: Fields) -> Pod:
 
 
 def read_whole_nodes(fields: Fields) -> list[Any] | None:
+    """Return a call's whole nodes, not yet validated, or None if it has names."""
     if (whole := fields.get("Nodes", dict)) is None:
         return None
     with within("Nodes"):
@@ -127,6 +156,7 @@ def read_whole_nodes(fields: Fields) -> list[Any] | None:
 
 
 def read_names(fields: Fields) -> list[str]:
+    """Return a call's node names."""
     names = fields.get("NodeNames", list)
     if names is None:
         raise invalid("NodeNames or Nodes is required")
@@ -139,6 +169,7 @@ def read_names(fields: Fields) -> list[str]:
 
 
 def read_victims(fields: Fields) -> dict[str, Victims]:
+    """Return a preempt call's victims by node, in either of its forms."""
     whole = fields.get("NodeNameToVictims", dict)
     field = "NodeNameToVictims" if whole else "NodeNameToMetaVictims"
     proposed = {}
@@ -155,6 +186,7 @@ def read_victims(fields: Fields) -> dict[str, Victims]:
 
 
 def victims_reply(kept: dict[str, Victims]) -> Json:
+    """Return the reply to preempt."""
     victims = {
         name: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": violations}
         for name, (uids, violations) in kept.items()

@@ -21,7 +21,7 @@ _AFTER_POD = re.compile(rb',"Node(s|NameToVictims)":')
 
 
 def is_shadowed(profiles: Profiles, asked: str | None, body: bytes) -> bool:
-    """Find the profile without validating the pod, which must pass even if it cannot be read."""
+    """Return whether a call's profile is in shadow mode, without validating its pod."""
     spec = Fields(_pod_in(body)).get("spec", dict) or {}
     named = {"schedulerName": Fields(spec).get("schedulerName", str)}
     return profiles.named(asked, named).settings.mode == "shadow"
@@ -36,6 +36,7 @@ def _pod_in(body: bytes) -> Json:
 
 
 def neutral_reply(verb: str, fields: Fields) -> Response:
+    """Return the reply to a verb that passes all that was offered, and prefers nothing."""
     if verb == "preempt":
         return reply(victims_reply(read_victims(fields)))
     items = read_whole_nodes(fields)

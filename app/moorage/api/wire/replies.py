@@ -8,23 +8,27 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from moorage.documents.faults import Fault, InvalidInput, Json
 from moorage.errors import Conflict, NotReady, NotStored, PluginError
 from moorage.kube.compact import as_json
 
 JSON, PROBLEM = "application/json", "application/problem+json"
-_JSON_HEADER = (b"content-type", JSON.encode())
 _STATUSES = {Conflict: 409, PluginError: 500, NotStored: 507}
 
 
 class FieldError(BaseModel):
+    """One fault in a request."""
+
     path: str = Field(examples=["pod.spec.containers[0].resources.requests.memory"])
     message: str
     line: int | None = None
 
 
 class Problem(BaseModel):
+    """A failure, as RFC 9457 describes it."""
+
     type: str
     title: str
     status: int
@@ -33,23 +37,24 @@ class Problem(BaseModel):
 
 
 class JsonText(Response):
-    """A reply that is JSON already. Response's own constructor is slow at working out headers."""
+    """A reply whose body is JSON already."""
 
-    def __init__(self, body: bytes, status: int = 200) -> None:
-        self.status_code, self.body, self.background = status, body, None
-        self.raw_headers = [(b"content-length", b"%d" % len(body)), _JSON_HEADER]
+    media_type = JSON
 
 
 def reply(body: object, status: int = 200) -> Response:
+    """Return a value as a JSON reply."""
     return JsonText(as_json(body), status)
 
 
 def problem(status: int, detail: str, headers: Any = None, **more: object) -> Response:
+    """Return a failure as a problem document."""
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     return Response(orjson.dumps(body | {"detail": detail} | more), status, headers, PROBLEM)
 
 
-def problem_for(error: Exception) -> Response:
+async def handle(request: Request, error: Exception) -> Response:
+    """Return the problem document for an exception that a route raised."""
     if isinstance(error, RequestValidationError):
         error = InvalidInput(Fault(each["loc"][1:], each["msg"]) for each in error.errors())
     if isinstance(error, InvalidInput):
@@ -57,16 +62,14 @@ def problem_for(error: Exception) -> Response:
         return problem(422, str(error), errors=errors)
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
+    if isinstance(error, ClientDisconnect):
+        return problem(400, "the connection closed before the body was whole")
     return problem(_STATUSES.get(type(error), 503), str(error))
-
-
-async def handle(request: Request, error: Exception) -> Response:
-    return problem_for(error)
 
 
 _MEANINGS = {
     401: "The service has a bearer token, and the request lacks it.",
-    403: "Not on this listener, or not from another site's page.",
+    403: "Not on this listener, not from another site's page, or not by this host name.",
     404: "There is no such object.",
     409: Conflict.__doc__,
     413: "The body is too large.",

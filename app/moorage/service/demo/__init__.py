@@ -41,6 +41,7 @@ _REQUESTS = {
 
 
 def demo_cluster(known: list[kinds.Kind]) -> list[Parsed]:
+    """Return the demo's objects of these kinds."""
     return [each for manifest in _manifests() if (each := parse_object(manifest, known))]
 
 

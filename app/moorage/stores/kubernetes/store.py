@@ -3,22 +3,23 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from urllib.parse import quote
 
 import httpx
 
-from moorage.binding.binder import ELSEWHERE
+from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import InvalidInput
-from moorage.errors import BindRefused, BindUncertain, NotReady
+from moorage.errors import BindRefused, BindUncertain, BoundElsewhere, NotReady
 from moorage.kube import kinds
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
 from moorage.kube.volumes import HELD_VOLUMES
+from moorage.stores.interfaces import HEALTHY, Health
 from moorage.stores.kubernetes.client import ApiError, ApiServer
 from moorage.stores.kubernetes.reflector import Reflector, missing_rule
 
@@ -34,7 +35,10 @@ _HEARD_AT = attrgetter("heard_at")
 
 
 class Kubernetes:
-    attached = True
+    """The `Informer` and `BindTarget` of a service that is attached to a cluster."""
+
+    lag = 1.0
+    binds_on_send = True
 
     def __init__(
         self, api: ApiServer, cluster: Cluster, watches: Iterable[Kind], max_age: float = MAX_AGE
@@ -44,29 +48,30 @@ class Kubernetes:
         """Those that decisions depend on."""
         self._running: dict[Reflector, asyncio.Task[None]] = {}
 
-    def unready(self) -> str | None:
+    def health(self) -> Health:
+        """Return whether every kind has been listed, and heard of lately."""
         # Every request asks, and nearly always all were heard from lately.
         if time.monotonic() - min(map(_HEARD_AT, self.reflectors)) <= self._max_age:
-            return None
+            return HEALTHY
         reasons = [(not r.problem, reason) for r in self.reflectors if (reason := r.unready())]
-        return min(reasons)[1] if reasons else None
+        is_failing = any(reflector.problem for reflector in self.reflectors)
+        return Health(min(reasons)[1], is_failing) if reasons else HEALTHY
 
-    def is_failing(self) -> bool:
-        return any(reflector.problem for reflector in self.reflectors)
-
-    def close(self) -> None:
-        """The connections end with `run`."""
+    async def close(self) -> None:
+        """Close the connections to the API server."""
+        await self._api.close()
 
     async def run(self) -> None:
+        """List and watch each kind until cancelled."""
         try:
             self._start(self.reflectors)
             await asyncio.Future()
         finally:
             await self._stop(list(self._running))
-            await self._api.close()
 
-    async def follow(self, watches: Sequence[Kind]) -> None:
-        wanted, current = _with_usual(watches), {each.kind: each for each in self.reflectors}
+    async def follow(self, kinds: Sequence[Kind]) -> None:
+        """Watch just these kinds, with pods and nodes, and return once the new ones are listed."""
+        wanted, current = _with_usual(kinds), {each.kind: each for each in self.reflectors}
         new = [
             Reflector(self._api, self._cluster, k, self._max_age)
             for k in wanted
@@ -92,6 +97,7 @@ class Kubernetes:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def fetch_pod(self, key: str) -> Pod | None:
+        """Read a pod from the API server. Raise NotReady if that fails."""
         try:
             return Pod.parse(await self._api.call("GET", _url(key), seconds=_CALL_SECONDS))
         except ApiError as error:
@@ -101,8 +107,10 @@ class Kubernetes:
         except (httpx.HTTPError, InvalidInput):
             raise NotReady(_UNREACHABLE) from None
 
-    async def create_binding(self, pod: Pod, node: str, annotations: Mapping[str, str]) -> None:
-        sent = {key: value for key, value in annotations.items() if key != HELD_VOLUMES}
+    async def send(self, hold: Hold) -> None:
+        """Create a Binding. If the answer leaves the outcome open, read the pod to learn it."""
+        pod, node = hold.pod, hold.pod.node_name
+        sent = {key: value for key, value in hold.annotations.items() if key != HELD_VOLUMES}
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",
@@ -124,10 +132,11 @@ class Kubernetes:
             else:
                 raise refused from None
 
-    async def confirm(self, placed: Sequence[Pod], objects: Sequence[Resource] = ()) -> None:
-        """The watch does that."""
+    async def commit(self, holds: Sequence[Hold], objects: Sequence[Resource]) -> None:
+        """Do nothing: each hold ends when the watch shows its pod bound."""
 
     async def wake(self, pod: Pod) -> None:
+        """Make kube-scheduler try a parked pod again, by changing an annotation on it."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         patch = {"metadata": {"annotations": {WOKEN: now}}}
         try:
@@ -149,7 +158,7 @@ class Kubernetes:
         if not current.node_name:
             raise if_still_pending
         if current.node_name != node:
-            raise BindRefused(ELSEWHERE)
+            raise BoundElsewhere
 
 
 def _with_usual(watches: Iterable[Kind]) -> list[Kind]:

@@ -1,7 +1,11 @@
-"""Standalone state in a SQLite file that one process owns."""
+"""The `Database` of `--state`: a SQLite file that one process owns."""
 
+import asyncio
+import logging
 import sqlite3
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +13,15 @@ from typing import NamedTuple
 import orjson
 
 from moorage.documents.faults import Fault, InvalidInput
+from moorage.errors import NotStored
 from moorage.kube import kinds
 from moorage.kube.kinds import Kind
-from moorage.kube.manifests import Parsed, parse_as
+from moorage.kube.manifests import Parsed, Resource
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod
+from moorage.stores.interfaces import Change
+
+log = logging.getLogger("moorage.state")
 
 APPLICATION_ID = int.from_bytes(b"Moor")
 
@@ -28,28 +36,44 @@ MIGRATIONS = (
     )""",
 )
 
+_DAMAGE = (InvalidInput, ValueError, LookupError, TypeError, AttributeError)
 
-class Row(NamedTuple):
+
+class _Row(NamedTuple):
     resource: str
     key: str
     manifest: str
     spec_hash: str = ""
 
     @classmethod
-    def of(cls, parsed: Parsed) -> "Row":
+    def of(cls, parsed: Parsed) -> "_Row":
         if isinstance(parsed, Pod):
             return cls(kinds.POD.resource, parsed.key, parsed.as_json().decode(), parsed.spec_hash)
         if isinstance(parsed, Node):
             return cls(kinds.NODE.resource, parsed.name, parsed.json.decode())
-        kind, manifest = parsed
-        return cls(kind.resource, kind.key(manifest), orjson.dumps(manifest).decode())
+        return cls(parsed.kind.resource, parsed.key, orjson.dumps(parsed.manifest).decode())
+
+    def parsed(self, kind: Kind) -> Parsed:
+        manifest = orjson.loads(self.manifest)
+        if kind is kinds.NODE:
+            return Node.parse(manifest)
+        if kind is not kinds.POD:
+            return Resource(kind, kind.parse(manifest))
+        # It is not judged as input again: a pod that was acknowledged keeps its room.
+        pod = Pod(manifest).compacted()
+        pod.spec_hash = self.spec_hash
+        return pod
 
 
-class Database:
+class Sqlite:
+    """A state file, locked for as long as it is open."""
+
     def __init__(self, path: Path, seed: Callable[[], Iterable[Parsed]]) -> None:
         """Open the file, or make it from `seed`. Raise InvalidInput if it cannot be used."""
         self.path = path
         self.is_new = False
+        # One thread writes and closes, so the connection is never closed under a write.
+        self._thread = ThreadPoolExecutor(1, "state")
         with self._explained():
             self._connection = sqlite3.connect(
                 path.absolute(), timeout=0, isolation_level=None, check_same_thread=False
@@ -57,31 +81,43 @@ class Database:
             try:
                 self._prepare(seed)
             except BaseException:
-                self.close()
+                self._connection.close()
                 raise
 
-    def objects(self, known: Iterable[Kind]) -> Iterator[Parsed]:
-        """Rows of any other kind stay in the file for when their plugin is enabled again."""
-        by_resource = {kind.resource: kind for kind in known}
+    def objects(self, kinds: list[Kind]) -> Iterator[Parsed]:
+        """Yield the objects of these kinds. Others stay in the file, for when they are wanted."""
+        by_resource = {kind.resource: kind for kind in kinds}
+        query = "SELECT resource, key, manifest, spec_hash FROM objects WHERE resource IN ({})"
         with self._explained():
             rows = self._connection.execute(
-                "SELECT resource, key, manifest, spec_hash FROM objects"
+                query.format(",".join("?" * len(by_resource))), list(by_resource)
             )
-            for row in map(Row._make, rows):
-                if row.resource in by_resource and (parsed := self._parse(row, by_resource)):
-                    yield parsed
+            for row in map(_Row._make, rows):
+                try:
+                    yield row.parsed(by_resource[row.resource])
+                except _DAMAGE as error:
+                    raise self._fault(f"{row.resource} {row.key} is damaged: {error}") from None
 
-    def write(self, put: Iterable[Parsed] = (), delete: Iterable[tuple[Kind, str]] = ()) -> None:
-        """Make all of the changes, on disk, or raise sqlite3.Error and make none."""
+    async def write(self, change: Change) -> None:
+        """Make all of a change, on disk, or raise NotStored and make none of it."""
+        try:
+            await asyncio.wrap_future(self._thread.submit(self._write, change))
+        except sqlite3.Error as error:
+            log.error("cannot write %s: %s", self.path, error)
+            message = f"the state file cannot be written ({error}); nothing changed"
+            raise NotStored(message) from None
+
+    async def close(self) -> None:
+        """Let a write that is under way finish, and then give up the file."""
+        await asyncio.wrap_future(self._thread.submit(self._connection.close))
+
+    def _write(self, change: Change) -> None:
         with self._transaction():
-            self._put(put)
+            self._put(change.put)
             self._connection.executemany(
                 "DELETE FROM objects WHERE resource = ? AND key = ?",
-                [(kind.resource, key) for kind, key in delete],
+                [(kind.resource, key) for kind, key in change.delete],
             )
-
-    def close(self) -> None:
-        self._connection.close()
 
     def _prepare(self, seed: Callable[[], Iterable[Parsed]]) -> None:
         execute = self._connection.execute
@@ -106,16 +142,7 @@ class Database:
 
     def _put(self, objects: Iterable[Parsed]) -> None:
         statement = "INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?)"
-        self._connection.executemany(statement, map(Row.of, objects))
-
-    def _parse(self, row: Row, by_resource: dict[str, Kind]) -> Parsed | None:
-        try:
-            parsed = parse_as(by_resource[row.resource], orjson.loads(row.manifest))
-        except (InvalidInput, orjson.JSONDecodeError) as error:
-            raise self._fault(f"{row.resource} {row.key} is damaged: {error}") from None
-        if isinstance(parsed, Pod):
-            parsed.spec_hash = row.spec_hash
-        return parsed
+        self._connection.executemany(statement, map(_Row.of, objects))
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -128,9 +155,25 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith("SQLITE_BUSY"):
                 raise self._fault("is in use by another process; only one may own it") from None
-            raise self._fault(f"cannot be used for state: {error}") from None
+            is_access = name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR"))
+            cause = (is_access and _why_unwritable(self.path)) or error
+            raise self._fault(f"cannot be used for state: {cause}") from None
 
     def _fault(self, message: str) -> InvalidInput:
         return InvalidInput([Fault((), message, str(self.path))])
+
+
+def _why_unwritable(path: Path) -> str | None:
+    """Ask the operating system, since SQLite says "unable to open" whatever the cause."""
+    what = "it"
+    try:
+        if path.exists():
+            path.open("r+b").close()
+        what = "its folder"  # The journal goes there.
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        return f"{what} cannot be written: {error.strerror}"
+    return None

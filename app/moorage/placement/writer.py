@@ -1,0 +1,135 @@
+"""Requests that change standalone state: commits, releases, and nodes that come and go."""
+
+from moorage.binding.binder import Binder, TooFew
+from moorage.binding.key_lock import KeyLock
+from moorage.cluster.holds import Hold
+from moorage.cluster.state import Cluster
+from moorage.errors import Conflict
+from moorage.framework.history import History
+from moorage.framework.profile import Profiles
+from moorage.kube import kinds
+from moorage.kube.manifests import Resource
+from moorage.kube.volumes import Claim
+from moorage.placement.placer import answer_for
+from moorage.placement.spec import PlacementSpec
+from moorage.sdk import Json, Node, Pod
+from moorage.simulation.admission import admit
+from moorage.simulation.placement import (
+    Placement,
+    in_queue_order,
+    placement_for,
+    unplace_unless_all_fit,
+)
+from moorage.simulation.simulation import Progress, Simulation, look_up_all
+from moorage.stores.interfaces import Change
+from moorage.stores.standalone import Standalone
+
+
+class Writer:
+    """Makes the changes that REST callers ask for. Only a standalone service has one."""
+
+    def __init__(
+        self, cluster: Cluster, store: Standalone, binder: Binder, history: History
+    ) -> None:
+        self._cluster, self._store, self._binder, self._history = cluster, store, binder, history
+
+    async def commit(
+        self, spec: PlacementSpec, profiles: Profiles, progress: Progress | None = None
+    ) -> Json:
+        """Place a request's pods for good, and return the answer of `/v1/placements`."""
+        profiles.select(spec.profile)
+        batch = await admit(spec.templates, spec.objects, self._cluster, hashed=True)
+        placements = [placement_for(pod, profiles, spec.profile) for pod in batch.pods]
+        await look_up_all(placements)
+        keys = {pod.key for pod in batch.pods}
+        # Objects take turns as pods do, so that of two versions the one stored is the one judged.
+        keys.update(f"{each.kind.resource} {each.key}" for each in (*batch.sent, *batch.made))
+        async with self._binder.lock(keys) as lock:
+            queue = in_queue_order([each for each in placements if not self._is_repeat(each)])
+            for each in queue:
+                each.is_recorded = True
+            objects = batch.new_to(self._cluster)
+            if len(queue) > 1:
+                simulation = Simulation(self._cluster, profiles)
+                await simulation.add(objects)
+                await simulation.place(queue, progress)
+            group = [each for each in queue if each.node] if len(queue) > 1 else queue
+            if len(group) == len(queue) or not spec.all_or_nothing:
+                made = set(map(id, batch.made))
+                sent = [each for each in objects if id(each) not in made]
+                await self._bind(lock, group, objects, sent, all_or_nothing=spec.all_or_nothing)
+            if spec.all_or_nothing:
+                unplace_unless_all_fit(queue)
+            for each in queue:
+                if each.record:
+                    self._history.add_commit(each.record, each.node, each.message)
+        return answer_for(spec, placements, batch.warnings)
+
+    async def delete_pod(self, key: str) -> Pod | None:
+        """Delete a pod and its ephemeral claims in one write, and return it if there was one."""
+        async with self._binder.lock([key]):
+            if pod := self._cluster.pod(key):
+                claims = [(kinds.CLAIM, c.key) for c in pod.claims if self._goes_with(c, pod)]
+                await self._store.write(Change(delete=[(kinds.POD, key), *claims]))
+        return pod
+
+    async def put_node(self, node: Node) -> None:
+        """Add or replace a node."""
+        await self._store.write(Change(put=[node]))
+
+    async def delete_node(self, name: str) -> None:
+        """Remove a node. Its pods stay until they are deleted."""
+        await self._store.write(Change(delete=[(kinds.NODE, name)]))
+
+    async def _bind(
+        self,
+        lock: KeyLock,
+        group: list[Placement],
+        objects: list[Resource],
+        sent: list[Resource],
+        *,
+        all_or_nothing: bool,
+    ) -> None:
+        """All `objects` are assumed meanwhile; those not `sent` are stored only by their pods."""
+        min_count = len(group) if all_or_nothing else 1
+        self._cluster.assume(lock, objects)
+        try:
+            outcomes = await self._binder.bind(
+                lock, group, min_count, objects=sent, decide_anew=Placement.decide
+            )
+        finally:
+            self._cluster.forget(lock)
+        for each, failure in zip(group, outcomes, strict=True):
+            # allOrNothing has a better message for the rest, which names the pod at fault.
+            if failure and not isinstance(failure, TooFew):
+                each.unplace(str(failure))
+
+    def _is_repeat(self, placement: Placement) -> bool:
+        """Answer for a pod that is placed already. Raise Conflict if its spec has changed."""
+        self._binder.forget(placement.pod.key)
+        known = self._cluster.pod(placement.pod.key)
+        if not (known and known.node_name):
+            return False
+        if not _has_same_spec(known, placement.pod):
+            raise Conflict(
+                f"{known.key} is on {known.node_name} with another spec; delete it first"
+            )
+        own = placement.pod.annotations
+        added = {key: value for key, value in known.annotations.items() if own.get(key) != value}
+        placement.node, placement.hold = known.node_name, Hold(known, (), added)
+        placement.message = "already placed"
+        return True
+
+    def _goes_with(self, claim: Claim, pod: Pod) -> bool:
+        """A pod's ephemeral claim is deleted with it, unless another owns it or still uses it."""
+        if not (claim.ephemeral and (found := self._cluster.stored(kinds.CLAIM, claim.key))):
+            return False
+        owners = found["metadata"].get("ownerReferences") or ()
+        is_own = all((o.get("kind"), o.get("name")) == ("Pod", pod.name) for o in owners)
+        return is_own and not self._cluster.pods_using(Claim(claim.key))
+
+
+def _has_same_spec(known: Pod, asked: Pod) -> bool:
+    if known.spec_hash:
+        return known.spec_hash == asked.spec_hash
+    return known.spec == asked.on(known.node_name).spec  # It came from a file, or through bind.
