@@ -1,4 +1,4 @@
-"""The verbs through the FastAPI application, from bytes to bytes, against orjson alone on the same bytes."""
+"""The verbs through the application, from bytes to bytes, against orjson alone on those."""
 
 import asyncio
 import copy
