@@ -7,7 +7,7 @@ from moorage.kube.names import ZONE
 from tests.e2e.conftest import all_bound
 from tests.harness.moorage import saved
 from tests.harness.programs import wait_for
-from tests.support import affinity, node, pod, spread, with_plugins
+from tests.support import affinity, metric, node, pod, spread, with_plugins
 
 STAMP = """
 from pathlib import Path
@@ -118,3 +118,7 @@ def test_the_state_follows_pages_and_events(plane, start_moorage):
     wait_for(lambda: not fits(), "a full node")
     plane.patch(odd, {"status": {"phase": "Succeeded"}}, "/status")
     wait_for(fits, "room after a pod finished")
+    text = moorage.http.get("/metrics").text
+    names = ("lists_total", "skipped_objects_total", "state_age_seconds")
+    lists, skipped, age = (metric(text, name, resource="pods") for name in names)
+    assert (lists >= 1, skipped, 0 <= age < 60) == (True, 0, True)

@@ -8,9 +8,9 @@ import pytest
 
 from tests.e2e.conftest import all_bound, attachment
 from tests.e2e.test_extender import why_pending
-from tests.framework.test_external_data import disk, scratch
 from tests.harness.moorage import saved
 from tests.harness.programs import conda_program, free_port, wait_for
+from tests.sdk.test_ledger import disk, scratch
 from tests.support import ROOT, metric, node, pod, with_plugins
 
 ALERTS = ROOT / "examples" / "alerts.yaml"

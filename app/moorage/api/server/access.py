@@ -58,7 +58,10 @@ class Access:
 
 
 class AccessMiddleware:
-    """Applies a listener's `Access`, and the limit on bodies, before any route is reached."""
+    """Applies a listener's `Access`, and the limit on bodies, before any route is reached.
+
+    FastAPI's own `max_body_size` would answer in plain text, and not with a problem document.
+    """
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
