@@ -2,17 +2,17 @@
 
 import json
 import socket
-from dataclasses import replace
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from moorage.stores.kubernetes.client import ApiServer
-from moorage.stores.kubernetes.credentials import Credentials, load_credentials
+from moorage.stores.kubernetes.client import connect
 from tests.e2e.conftest import all_bound, attachment
 from tests.harness.certificates import Authority
+from tests.harness.controlplane import TOKEN
 from tests.harness.programs import free_port, wait_for
+from tests.stores.api_server import kubeconfig
 from tests.support import node, pod
 
 
@@ -88,8 +88,9 @@ def test_renewed_files_take_effect_without_a_restart(plane, tls, tmp_path):
 @pytest.mark.parametrize("name", ["kubernetes.default", "other.example"])
 async def test_a_watch_checks_the_api_servers_certificate_by_tls_server_name(plane, name):
     plane.create(node("a"))
-    endpoint, authorization = await load_credentials(str(plane.kubeconfig))
-    api = ApiServer(None, Credentials(replace(endpoint, server_name=name), authorization))
+    cluster = {"server": plane.url, "certificate-authority": str(plane.ca_file)}
+    file = kubeconfig(plane.dir, cluster | {"tls-server-name": name}, {"token": TOKEN})
+    api = await connect(str(file), None, False)
     lines = api.watch("/api/v1/nodes", {"watch": "true", "timeoutSeconds": "1"}, 5)
     try:
         if name == "other.example":

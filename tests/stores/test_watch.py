@@ -8,11 +8,11 @@ import pytest
 
 from moorage.cluster.state import Cluster
 from moorage.kube import kinds
-from moorage.stores.kubernetes.client import ApiServer
-from moorage.stores.kubernetes.credentials import Credentials, Endpoint
+from moorage.stores.kubernetes.client import connect
 from moorage.stores.kubernetes.reflector import Reflector
 from tests.binding.test_bind import until
 from tests.harness.programs import free_port
+from tests.stores.api_server import kubeconfig
 from tests.support import node, parsed, pod
 
 SILENCE, DROP = object(), object()
@@ -36,7 +36,7 @@ def watching(*events, then=SILENCE):
 
 
 @pytest.fixture
-async def mirror():
+async def mirror(tmp_path):
     """Run a reflector of nodes against a server that gives these replies in turn, then idles."""
     tasks, servers, clients = [], [], []
 
@@ -65,11 +65,9 @@ async def mirror():
 
         servers.append(server := await asyncio.start_server(answer, "127.0.0.1", 0))
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        endpoint = (
-            Endpoint(f"http://127.0.0.1:{free_port()}", proxy=url) if as_proxy else Endpoint(url)
-        )
-        credentials = Credentials(endpoint)
-        clients.append(api := ApiServer(None, credentials))
+        proxied = {"server": f"http://127.0.0.1:{free_port()}", "proxy-url": url}
+        file = kubeconfig(tmp_path, proxied if as_proxy else {"server": url})
+        clients.append(api := await connect(str(file), None, False))
         reflector = Reflector(api, cluster, kind, max_age)
         reflector.asked, reflector.names = asked, lambda: sorted(cluster.table.row_of)
         reflector.cluster = cluster

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from moorage.cluster.state import Cluster
@@ -21,8 +20,7 @@ from moorage.service.service import Scheduler
 from moorage.stores.database import Database
 from moorage.stores.files import read_cluster
 from moorage.stores.interfaces import Store
-from moorage.stores.kubernetes.client import ApiServer
-from moorage.stores.kubernetes.credentials import load_credentials
+from moorage.stores.kubernetes.client import connect
 from moorage.stores.kubernetes.store import MAX_AGE, Kubernetes
 from moorage.stores.standalone import Standalone
 
@@ -76,8 +74,7 @@ async def assemble(options: Options, also_watch: Iterable[Kind] = ()) -> Schedul
     watches = [*profiles.watches, *also_watch]
     store: Store
     if options.attached:
-        credentials = partial(load_credentials, options.kubeconfig)
-        api = ApiServer(credentials, await credentials())
+        api = await connect(options.kubeconfig, None, options.in_cluster)
         store = Kubernetes(api, cluster, watches, options.max_state_age)
     else:
         store = await _standalone(options, cluster, watches)

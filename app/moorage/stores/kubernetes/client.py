@@ -1,40 +1,87 @@
-"""Calls to the API server, with credentials that renew themselves."""
+"""Calls to the Kubernetes API server: their time limits, retries and failures."""
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+import os
+import socket
+import ssl
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
-from urllib.request import getproxies
+from typing import NamedTuple
 
 import httpx
 import orjson
 
-from moorage.documents.faults import InvalidInput, Json
-from moorage.stores.kubernetes.credentials import Credentials, Endpoint
+from moorage.documents.faults import Json
+from moorage.stores.kubernetes.credentials import Authenticator, Credentials
+from moorage.stores.kubernetes.kubeconfig import kubeconfig_files, read_context, service_account
+from moorage.stores.kubernetes.proxies import proxy_for
 
 log = logging.getLogger("moorage.kubernetes")
 
-RENEW_EVERY = 60.0
-# httpx's pool slows with its size, and a burst of binds is larger than any pool.
 CONCURRENT_CALLS = 16
+CONNECT_SECONDS = 3
+SILENCE_SECONDS = 30
+MOST_RETRIES = 10
+
+# A write that is sent too late to be answered has an unknown outcome, which is worse than a
+# refusal. So no attempt begins in the last part of a call's time.
+_RESERVE = 0.25
+_HOSTNAME_MISMATCH, _ADDRESS_MISMATCH = 62, 64  # OpenSSL's verification codes.
 
 
 class ApiError(Exception):
     """A Status of failure, as a reply or as a watch event."""
 
-    def __init__(self, code: int, message: str, retry_after: float = 0) -> None:
+    def __init__(self, code: int, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.code, self.retry_after = code, retry_after
 
 
+class _Request(NamedTuple):
+    method: str
+    path: str
+    query: Mapping[str, str] | None
+    body: bytes | None = None
+
+
+async def connect(kubeconfig: str | None, context: str | None, in_cluster: bool) -> "ApiServer":
+    """Return a client for the cluster that these flags name, or raise InvalidInput.
+
+    The context and its server are chosen now, for good. Nothing is sent until the first call.
+    """
+    if in_cluster:
+        chosen, read_again = service_account(), service_account
+    elif kubeconfig or context:
+        files = kubeconfig_files(kubeconfig)
+        chosen = read_context(files, context)
+        read_again = partial(read_context, [file.absolute() for file in files], chosen.name)
+    else:
+        raise ValueError("no cluster is named, and Moorage never attaches to one by default")
+    for fault in chosen.unused:
+        log.warning("%s", fault)
+    proxy = proxy_for(chosen)
+    api = ApiServer(await Authenticator.start(chosen, read_again), proxy)
+    log.info("attaching to %s, context %r", api.address, chosen.name)
+    return api
+
+
 class ApiServer:
-    def __init__(self, load: Callable[[], Awaitable[Credentials]], first: Credentials) -> None:
-        self._load, self._credentials, self._loaded_at = load, first, time.monotonic()
-        self._calls, self._watches = _clients(first.endpoint)
-        self._retired: list[httpx.AsyncClient] = []
-        self._slots, self._renewing = asyncio.Semaphore(CONCURRENT_CALLS), asyncio.Lock()
+    """A client for one API server. `connect` makes it."""
+
+    def __init__(self, authenticator: Authenticator, proxy: httpx.URL | None) -> None:
+        self._authenticator, self._cluster = authenticator, authenticator.cluster
+        self._proxy = proxy
+        self.address = _without_password(httpx.URL(self._cluster.server))
+        """The server and its proxy, as messages name them."""
+        if proxy:
+            self.address += f" (through the proxy {_without_password(proxy)})"
+        self._clients: dict[ssl.SSLContext, httpx.AsyncClient] = {}
+        self._in_use: Counter[ssl.SSLContext] = Counter()
+        self._slots = asyncio.Semaphore(CONCURRENT_CALLS)
+        self._reported: str | None = None
 
     async def call(
         self,
@@ -44,98 +91,171 @@ class ApiServer:
         query: Mapping[str, str] | None = None,
         seconds: float = 30,
     ) -> Json:
-        """Raise ApiError if the server refuses, and httpx.HTTPError if it does not answer."""
-        try:
-            async with self._slots, self._send(False, method, path, body, query, seconds) as reply:
-                # Not aread: a reply is in a cycle, and would keep its page until a full collection.
-                return _object(b"".join([chunk async for chunk in reply.aiter_bytes()]))
-        except OSError as error:  # httpx lets a TLS alert through as it is.
-            raise httpx.ReadError(repr(error)) from error
+        """Send a request and return its reply, within `seconds` in all.
+
+        It is sent again after a 401, with new credentials, and after a 429 or 5xx that has
+        Retry-After. Raise ApiError if the server refuses, and httpx.HTTPError if it does not
+        answer. A write certainly had no effect after an ApiError below 500, a ConnectError or a
+        ConnectTimeout. Once it has met a 5xx, that is what any later failure raises.
+        """
+        request = _Request(method, path, query, None if body is None else orjson.dumps(body))
+        now = asyncio.get_running_loop().time
+        deadline = now() + seconds
+        last_start = deadline - seconds * _RESERVE
+        doubt: ApiError | None = None
+        retries, renewed = 0, False
+        while True:
+            try:
+                async with self._turn(last_start):
+                    credentials = self._authenticator.current()
+                    return await self._attempt(request, credentials, deadline)
+            except httpx.HTTPError:
+                if doubt:
+                    raise doubt from None
+                raise
+            except ApiError as error:
+                is_fault = error.code >= httpx.codes.INTERNAL_SERVER_ERROR
+                is_busy = is_fault or error.code == httpx.codes.TOO_MANY_REQUESTS
+                pause = error.retry_after if is_busy and retries < MOST_RETRIES else None
+                if is_fault and method != "GET":
+                    doubt = error
+                if error.code == httpx.codes.UNAUTHORIZED and not renewed:
+                    if renewed := await self._authenticator.replace(
+                        credentials, last_start - now()
+                    ):
+                        continue
+                elif pause is not None and now() + pause < last_start:
+                    retries += 1
+                    await asyncio.sleep(pause)
+                    continue
+                raise doubt or error from None
 
     async def watch(
         self, path: str, query: Mapping[str, str], seconds: float
     ) -> AsyncGenerator[bytes, None]:
-        """Yield each event's line, allowing `seconds` of silence."""
-        async with self._send(True, "GET", path, None, query, seconds) as response:
-            rest = b""
-            async for chunk in response.aiter_bytes():
-                # Not aiter_lines: it also splits at U+0085, which any annotation may hold.
-                *lines, rest = (rest + chunk).split(b"\n")
-                for line in filter(None, lines):
-                    yield line
+        """Yield each event's line, allowing `seconds` of silence. It fails as `call` does."""
+        request = _Request("GET", path, query)
+        for last_try in (False, True):
+            credentials = self._authenticator.current()
+            try:
+                async with self._send(request, credentials, CONNECT_SECONDS, seconds) as reply:
+                    rest = b""
+                    async for chunk in reply.aiter_bytes():
+                        # Not aiter_lines: it also splits at U+0085, which annotations may hold.
+                        *lines, rest = (rest + chunk).split(b"\n")
+                        for line in filter(None, lines):
+                            yield line
+                return
+            except ApiError as error:
+                may_renew = error.code == httpx.codes.UNAUTHORIZED and not last_try
+                if not (may_renew and await self._authenticator.replace(credentials, seconds)):
+                    raise
+
+    def report(self, error: httpx.HTTPError | ApiError) -> str:
+        """Describe a failure that any call would meet, naming the server and the cause.
+
+        It is logged once, however many callers meet it before the next success.
+        """
+        if isinstance(error, ApiError):
+            problem = f"the API server at {self.address} answers {error.code}: {error}"
+            if error.code == httpx.codes.UNAUTHORIZED:
+                problem += "; the credentials are missing, wrong or expired"
+        elif cause := _tls_failure(error):
+            problem = f"TLS with the API server at {self.address} fails: {cause}"
+        else:
+            problem = f"the API server does not answer at {self.address}: {_cause(error)}"
+        if problem != self._reported:
+            log.warning("%s", problem)
+        self._reported = problem
+        return problem
 
     async def close(self) -> None:
-        for client in (self._calls, self._watches, *self._retired):
-            await client.aclose()
+        """Close the connections, and end a credential plugin that is still running."""
+        await self._authenticator.close()
+        while self._clients:
+            await self._clients.popitem()[1].aclose()
+
+    @asynccontextmanager
+    async def _turn(self, latest: float) -> AsyncIterator[None]:
+        """Wait for one of CONCURRENT_CALLS, or a burst of binds would open a connection each."""
+        try:
+            async with asyncio.timeout_at(latest if self._slots.locked() else None):
+                await self._slots.acquire()
+        except TimeoutError:
+            raise httpx.ConnectTimeout("earlier calls are still waiting") from None
+        try:
+            yield
+        finally:
+            self._slots.release()
+
+    async def _attempt(self, request: _Request, credentials: Credentials, deadline: float) -> Json:
+        # Connecting gives up before the deadline, so that it is known that nothing was sent.
+        left = deadline - asyncio.get_running_loop().time()
+        if left <= 0:
+            raise httpx.ConnectTimeout("no time is left to send it")
+        try:
+            async with (
+                asyncio.timeout_at(deadline),
+                self._send(request, credentials, min(CONNECT_SECONDS, 0.9 * left)) as reply,
+            ):
+                # Not aread: a reply is in a cycle, and would keep its page until a full collection.
+                return _object(b"".join([chunk async for chunk in reply.aiter_bytes()]))
+        except TimeoutError:
+            raise httpx.ReadTimeout("no reply in time") from None
 
     @asynccontextmanager
     async def _send(
         self,
-        watching: bool,
-        method: str,
-        path: str,
-        body: Json | None,
-        query: Mapping[str, str] | None,
-        seconds: float,
+        request: _Request,
+        credentials: Credentials,
+        to_connect: float,
+        silence: float = SILENCE_SECONDS,
     ) -> AsyncIterator[httpx.Response]:
-        if time.monotonic() - self._loaded_at > RENEW_EVERY:
-            await self._renew(self._loaded_at)
-        for last_try in (False, True):
-            (endpoint, authorization), loaded_at = self._credentials, self._loaded_at
-            media = "application/merge-patch+json" if method == "PATCH" else "application/json"
-            headers = {"Content-Type": media} | (
-                {"Authorization": authorization} if authorization else {}
-            )
-            async with (self._watches if watching else self._calls).stream(
+        method, path, query, body = request
+        media = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        tls = credentials.tls
+        self._in_use[tls] += 1
+        try:
+            http = self._clients.get(tls) or await self._new_client(tls)
+            async with http.stream(
                 method,
                 path,
                 params=query,
-                content=None if body is None else orjson.dumps(body),
-                headers=headers,
-                timeout=httpx.Timeout(seconds, connect=3),
-                extensions={"sni_hostname": endpoint.server_name},
+                content=body,
+                headers=httpx.Headers([("Content-Type", media), *credentials.headers], "utf-8"),
+                timeout=httpx.Timeout(silence, connect=to_connect),
+                extensions={"sni_hostname": self._cluster.tls_server_name},
             ) as response:
-                if response.is_success:
-                    yield response
-                    return
-                if last_try or response.status_code != httpx.codes.UNAUTHORIZED:
+                if not response.is_success:
                     raise await _refusal(response)
-            await self._renew(loaded_at)
+                self._reported = None
+                yield response
+        except OSError as error:  # httpx's own transport lets a TLS alert through as it is.
+            raise httpx.ReadError("the connection was closed") from error
+        finally:
+            self._in_use[tls] -= 1
 
-    async def _renew(self, loaded_at: float) -> None:
-        async with self._renewing:
-            if self._loaded_at != loaded_at:
-                return
-            try:
-                renewed = await self._load()
-            except InvalidInput as error:
-                log.warning("keeping the old credentials: %s", error)
-                renewed = self._credentials
-            if renewed.endpoint != self._credentials.endpoint:
-                for client in self._retired:  # Their calls ended long ago; these two may be busy.
-                    await client.aclose()
-                self._retired = [self._calls, self._watches]
-                self._calls, self._watches = _clients(renewed.endpoint)
-            self._credentials, self._loaded_at = renewed, time.monotonic()
+    async def _new_client(self, tls: ssl.SSLContext) -> httpx.AsyncClient:
+        """Open a pool for renewed certificates, and close the older ones that are idle."""
+        from moorage.stores.kubernetes.transport import transport_for  # Slow to import.
 
-
-def _clients(endpoint: Endpoint) -> tuple[httpx.AsyncClient, httpx.AsyncClient]:
-    """Return one for calls and one for watches."""
-    from moorage.stores.kubernetes.watch_transport import WatchTransport  # Slow to import.
-
-    # As in kubectl, HTTPS_PROXY does not apply to this machine.
-    is_remote = httpx.URL(endpoint.server).host not in ("127.0.0.1", "localhost", "::1")
-    client = partial(
-        httpx.AsyncClient,
-        base_url=endpoint.server,
-        verify=(tls := endpoint.ssl_context()),
-        proxy=endpoint.proxy,
-        trust_env=is_remote,
-        headers={"User-Agent": "moorage", "Accept": "application/json"},
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
-    )
-    is_direct = not (endpoint.proxy or (is_remote and getproxies()))
-    return client(), client(transport=WatchTransport(tls) if is_direct else None)
+        idle = [each for each in self._clients if not self._in_use[each]]
+        retired = [self._clients.pop(each) for each in idle]
+        self._in_use = +self._in_use
+        encoding = "identity" if self._cluster.disable_compression else "gzip"
+        client = self._clients[tls] = httpx.AsyncClient(
+            base_url=self._cluster.server,
+            transport=transport_for(tls, self._proxy),
+            trust_env=False,
+            headers={
+                "User-Agent": "moorage",
+                "Accept": "application/json",
+                "Accept-Encoding": encoding,
+            },
+        )
+        for each in retired:
+            await each.aclose()
+        return client
 
 
 def _object(data: bytes) -> Json:
@@ -157,5 +277,38 @@ async def _refusal(response: httpx.Response) -> ApiError:
     return ApiError(
         response.status_code,
         str(message or response.reason_phrase),
-        min(int(pause), 30) if pause.isdecimal() else 0,
+        float(pause) if pause.isdecimal() else None,
     )
+
+
+def _without_password(url: httpx.URL) -> str:
+    return str(url.copy_with(userinfo=b""))
+
+
+def _chain(error: BaseException | None) -> list[BaseException]:
+    """Return an error and its causes, the deepest first."""
+    return [*_chain(error.__cause__ or error.__context__), error] if error else []
+
+
+def _tls_failure(error: httpx.HTTPError) -> str | None:
+    for cause in _chain(error):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            misnamed = cause.verify_code in (_HOSTNAME_MISMATCH, _ADDRESS_MISMATCH)
+            field = "server and tls-server-name" if misnamed else "certificate-authority"
+            detail = cause.verify_message.rstrip(".")
+            return f"its certificate is not trusted ({detail}); check the cluster's {field}"
+        if isinstance(cause, ssl.SSLError) and (reason := getattr(cause, "reason", None)):
+            if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+                return "it does not speak TLS on that port"
+            return str(reason).lower().replace("_", " ")
+    return None
+
+
+def _cause(error: httpx.HTTPError) -> str:
+    """Return the reason for a failure, in words that do not vary from call to call."""
+    for cause in _chain(error):
+        if isinstance(cause, socket.gaierror):
+            return "its name cannot be resolved"
+        if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) and cause.errno:
+            return os.strerror(cause.errno).lower()
+    return str(error) or type(error).__name__

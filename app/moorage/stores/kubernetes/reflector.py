@@ -24,15 +24,20 @@ PAGE = 500
 NEVER = -math.inf
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
 _BETWEEN_YIELDS = 25
+_PAGE_SECONDS = 60  # The API server's own limit.
+_LONGEST_RETRY_AFTER = 30
 _YOUNG = (kinds.STORAGE_CAPACITY.resource, kinds.DISRUPTION_BUDGET.resource)
 
 
 class Reflector:
+    """Keeps the state's objects of one kind equal to the API server's."""
+
     def __init__(self, api: ApiServer, cluster: Cluster, kind: Kind, max_age: float) -> None:
         self.kind = kind
         self.heard_at = NEVER
         """When the state was last known to be current."""
         self.problem: str | None = None
+        """Why the last list or watch failed, until one succeeds."""
         self.lists = self.skipped = 0
         self._api, self._cluster, self._max_age = api, cluster, max_age
         self._version: str | None = None
@@ -40,6 +45,7 @@ class Reflector:
         self._query = {"fieldSelector": running} if kind is kinds.POD else {}
 
     def unready(self) -> str | None:
+        """Return why the objects are missing or too old to decide on, or None."""
         if self.heard_at == NEVER:
             return self.problem or f"{self.kind.resource} are still being listed"
         if time.monotonic() - self.heard_at > self._max_age:
@@ -47,6 +53,7 @@ class Reflector:
         return None
 
     async def run(self) -> None:
+        """List and watch until cancelled, with a growing pause after each failure."""
         pause = FIRST_PAUSE
         while True:
             began, asked = time.monotonic(), 0.0
@@ -56,11 +63,11 @@ class Reflector:
                 await self._watch()
             except ApiError as error:
                 asked = self._refused(error)
-            except (httpx.HTTPError, OSError) as error:
+            except httpx.HTTPError as error:
                 # A server that was down may be back from a backup, where our version never comes.
                 if isinstance(error, httpx.ConnectError):
                     self._version = None
-                self._report("the API server does not answer", repr(error))
+                self.problem = self._api.report(error)
             except Exception:
                 log.exception("listing %s again after an unexpected reply", self.kind.resource)
                 self._version = None
@@ -74,7 +81,9 @@ class Reflector:
         gone = set(self._cluster.keys(self.kind))
         query = self._query | {"limit": str(PAGE)}
         while True:
-            page = await self._api.call("GET", self.kind.url, query=query)
+            page = await self._api.call("GET", self.kind.url, query=query, seconds=_PAGE_SECONDS)
+            if "items" not in page or "metadata" not in page:
+                raise httpx.DecodingError("the reply is not a Kubernetes list")
             for count, item in enumerate(page["items"] or ()):
                 gone.discard(self._key(item))
                 if not self._is_unchanged(item) and (parsed := self._parse(item)):
@@ -174,13 +183,15 @@ class Reflector:
             return self._max_age / 4
         if error.code == httpx.codes.GONE:
             self._version = None
-        elif error.code == httpx.codes.FORBIDDEN:
+        elif error.code == httpx.codes.FORBIDDEN and _lacks_a_rule(str(error)):
             self._report(missing_rule(self.kind.group, self.kind.plural, "list, watch"), str(error))
-        elif error.code == httpx.codes.NOT_FOUND:
+        elif error.code == httpx.codes.NOT_FOUND and self.kind.group:
             self._report(f"the API server does not serve {self.kind.url}", "is its CRD installed?")
+        elif error.code < httpx.codes.INTERNAL_SERVER_ERROR and error.retry_after is None:
+            self.problem = self._api.report(error)
         else:
             self._report(f"the API server answers {error.code}", str(error))
-        return error.retry_after
+        return min(error.retry_after or 0, _LONGEST_RETRY_AFTER)
 
     def _report(self, problem: str, detail: str) -> None:
         if problem != self.problem:
@@ -188,6 +199,12 @@ class Reflector:
         self.problem = problem
 
 
+def _lacks_a_rule(refusal: str) -> bool:
+    """Tell a 403 that a ClusterRole would mend from one about impersonation or anonymity."""
+    return "cannot impersonate" not in refusal and 'User "system:anonymous"' not in refusal
+
+
 def missing_rule(group: str, resource: str, verbs: str) -> str:
+    """Return the message for a missing permission, with the RBAC rule that grants it."""
     rule = f'{{apiGroups: ["{group}"], resources: [{resource}], verbs: [{verbs}]}}'
     return f"a permission is missing; add to Moorage's ClusterRole: {rule}"

@@ -1,0 +1,1 @@
+from tests.stores.api_server import loopback  # noqa: F401
