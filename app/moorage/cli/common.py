@@ -49,6 +49,14 @@ def _state_flags(
     kubeconfig: Annotated[
         str | None, _state("--kubeconfig", "Attach to this kubeconfig's cluster.", metavar="FILE")
     ] = None,
+    context: Annotated[
+        str | None,
+        _state(
+            "--context",
+            "Attach to this context of --kubeconfig, else of KUBECONFIG or ~/.kube/config.",
+            metavar="NAME",
+        ),
+    ] = None,
     in_cluster: Annotated[
         bool, _state("--in-cluster", "Attach as the pod's service account.")
     ] = False,
@@ -61,7 +69,7 @@ def _state_flags(
         Path | None, _state("--state", "Keep standalone state in this SQLite file.")
     ] = None,
 ) -> Options:
-    return Options(None, plugins or [], kubeconfig, in_cluster, cluster or [], demo, state)
+    return Options(None, plugins or [], kubeconfig, in_cluster, cluster or [], demo, state, context)
 
 
 def with_state_flags(command: Callable[..., None]) -> Callable[..., None]:

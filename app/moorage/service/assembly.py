@@ -36,14 +36,16 @@ class Options:
     cluster: list[Path] = field(default_factory=list)
     demo: bool = False
     state: Path | None = None
+    context: str | None = None
     max_state_age: float = MAX_AGE
 
     @property
     def attached(self) -> bool:
-        return bool(self.kubeconfig or self.in_cluster)
+        return bool(self.kubeconfig or self.context or self.in_cluster)
 
     def check(self) -> None:
-        attaching = {"--kubeconfig": self.kubeconfig, "--in-cluster": self.in_cluster}
+        named = "--kubeconfig" if self.kubeconfig else "--context"
+        attaching = {named: self.kubeconfig or self.context, "--in-cluster": self.in_cluster}
         standalone = {"--cluster": self.cluster, "--demo": self.demo, "--state": self.state}
         given = [flag for flag, value in (attaching | standalone).items() if value]
         if self.attached and len(given) > 1:
@@ -74,7 +76,7 @@ async def assemble(options: Options, also_watch: Iterable[Kind] = ()) -> Schedul
     watches = [*profiles.watches, *also_watch]
     store: Store
     if options.attached:
-        api = await connect(options.kubeconfig, None, options.in_cluster)
+        api = await connect(options.kubeconfig, options.context, options.in_cluster)
         store = Kubernetes(api, cluster, watches, options.max_state_age)
     else:
         store = await _standalone(options, cluster, watches)
