@@ -1,3 +1,5 @@
+"""`python -m moorage`."""
+
 from moorage.cli import app
 
 app(prog_name="moorage")

@@ -21,6 +21,8 @@ BAD_INPUT, FAILED = 2, 3
 
 
 class Format(StrEnum):
+    """The values of `--output`."""
+
     TEXT = "text"
     JSON = "json"
 
@@ -49,6 +51,14 @@ def _state_flags(
     kubeconfig: Annotated[
         str | None, _state("--kubeconfig", "Attach to this kubeconfig's cluster.", metavar="FILE")
     ] = None,
+    context: Annotated[
+        str | None,
+        _state(
+            "--context",
+            "Attach to this context of --kubeconfig, else of KUBECONFIG or ~/.kube/config.",
+            metavar="NAME",
+        ),
+    ] = None,
     in_cluster: Annotated[
         bool, _state("--in-cluster", "Attach as the pod's service account.")
     ] = False,
@@ -61,7 +71,7 @@ def _state_flags(
         Path | None, _state("--state", "Keep standalone state in this SQLite file.")
     ] = None,
 ) -> Options:
-    return Options(None, plugins or [], kubeconfig, in_cluster, cluster or [], demo, state)
+    return Options(None, plugins or [], kubeconfig, in_cluster, cluster or [], demo, state, context)
 
 
 def with_state_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -90,6 +100,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
+    """Run a command's coroutine on uvloop, and end plainly if it fails."""
     with plain_errors():
         if sys.platform == "win32":
             return asyncio.run(main)

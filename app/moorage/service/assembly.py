@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from moorage.cluster.state import Cluster
@@ -20,8 +19,7 @@ from moorage.service.demo.low_carbon import LowCarbon
 from moorage.service.service import Service
 from moorage.stores.files import read_cluster
 from moorage.stores.interfaces import Database
-from moorage.stores.kubernetes.client import ApiServer
-from moorage.stores.kubernetes.credentials import load_credentials
+from moorage.stores.kubernetes.client import connect
 from moorage.stores.kubernetes.store import MAX_AGE, Kubernetes
 from moorage.stores.memory import Memory
 from moorage.stores.sqlite import Sqlite
@@ -41,16 +39,18 @@ class Options:
     cluster: list[Path] = field(default_factory=list)
     demo: bool = False
     state: Path | None = None
+    context: str | None = None
     max_state_age: float = MAX_AGE
 
     @property
     def attached(self) -> bool:
         """Whether the state comes from an API server."""
-        return bool(self.kubeconfig or self.in_cluster)
+        return bool(self.kubeconfig or self.context or self.in_cluster)
 
     def check(self) -> None:
         """Raise InvalidInput if the options name two sources of state."""
-        attaching = {"--kubeconfig": self.kubeconfig, "--in-cluster": self.in_cluster}
+        named = "--kubeconfig" if self.kubeconfig else "--context"
+        attaching = {named: self.kubeconfig or self.context, "--in-cluster": self.in_cluster}
         standalone = {"--cluster": self.cluster, "--demo": self.demo, "--state": self.state}
         given = [flag for flag, value in (attaching | standalone).items() if value]
         if self.attached and len(given) > 1:
@@ -83,8 +83,7 @@ async def assemble(options: Options, also_watch: Iterable[Kind] = ()) -> Service
         log.warning("no profile enables a plugin from --plugins; name it in the --config file")
     watches = [*profiles.watches, *also_watch]
     if options.attached:
-        credentials = partial(load_credentials, options.kubeconfig)
-        api = ApiServer(credentials, await credentials())
+        api = await connect(options.kubeconfig, options.context, options.in_cluster)
         kubernetes = Kubernetes(api, cluster, watches, options.max_state_age)
         return Service(profiles, cluster, kubernetes, kubernetes, kubernetes.wake)
     store = Standalone(cluster, _database(options, watches))

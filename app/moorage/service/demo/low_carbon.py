@@ -1,3 +1,5 @@
+"""The demo's own plugin."""
+
 from moorage.sdk import CycleState, Node, Plugin, PluginArgs, Pod
 
 
