@@ -5,6 +5,8 @@ import pytest
 from moorage.documents.faults import InvalidInput
 from moorage.sdk import Plugin, PluginArgs
 from moorage_plugins.node_resources.strategies import STRATEGIES
+from tests.cli.test_cli import moorage
+from tests.harness.moorage import saved
 from tests.support import CONFIG, configured, enabled, with_plugins
 
 HEAD = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
@@ -116,6 +118,58 @@ def test_a_name_that_has_no_effect_is_a_warning():
     profile = {"plugins": {"score": enabled(disabled=["ImageLocalty"])}}
     (warning,) = configured(CONFIG | {"profiles": [profile]}).warnings
     assert 'did you mean "ImageLocality"?' in warning.message
+
+
+@pytest.mark.parametrize("written", ["NodeMetrics", "nodemetric", "Node-Metric", "Metric"])
+def test_args_that_a_plugin_needs_under_a_misspelt_name_are_blamed_on_the_name(written):
+    assert faults(f"""
+        profiles:
+          - plugins: {{multiPoint: {{enabled: [{{name: NodeMetric}}]}}}}
+            pluginConfig:
+              - name: {written}
+                args: {{rules: [{{name: price, label: price}}]}}
+        """) == [
+        f'config.yaml:6: profiles[0].pluginConfig[0].name: there is no plugin "{written}", '
+        'and NodeMetric needs args; did you mean "NodeMetric"?'
+    ]
+
+
+def test_a_plugin_that_needs_args_and_has_no_entry_says_so():
+    (fault,) = faults("profiles: [{plugins: {multiPoint: {enabled: [{name: NodeMetric}]}}}]")
+    assert fault.endswith('rules: is required; pluginConfig has no entry named "NodeMetric"')
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"), [("NodeResourceFit", "NodeResourcesFit"), ("moorage", "Moorage")]
+)
+def test_a_misspelt_name_that_kube_scheduler_accepts_is_a_warning(written, meant):
+    (warning,) = configured(CONFIG | {"profiles": [with_plugins(**{written: {}})]}).warnings
+    assert warning.field == "profiles[0].pluginConfig[0].name"
+    assert warning.message.endswith(f'so this has no effect; did you mean "{meant}"?')
+
+
+def test_check_names_the_misspelling_when_a_plugin_then_fails_to_start(tmp_path):
+    plugin = tmp_path / "prices.py"
+    plugin.write_text(
+        textwrap.dedent("""
+        from moorage.sdk import Plugin, PluginArgs
+
+        class Prices(Plugin):
+            class Args(PluginArgs):
+                table: dict[str, int] = {}
+
+            def __init__(self, args):
+                super().__init__(args)
+                self.highest = max(args.table.values())
+
+            def score_node(self, state, pod, node): ...
+        """)
+    )
+    document = CONFIG | {"profiles": [with_plugins("Prices", Price={"table": {"a": 1}})]}
+    failure, cause = moorage(
+        "check", saved(tmp_path, document), "--plugins", plugin
+    ).stderr.splitlines()
+    assert ("failed to start" in failure, 'did you mean "Prices"?' in cause) == (True, True)
 
 
 def test_extenders_change_what_check_shows_but_not_what_moorage_counts():

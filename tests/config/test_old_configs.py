@@ -1,15 +1,14 @@
-"""Policy files, the beta versions, and `moorage convert`."""
+"""Policy files and the beta versions."""
 
 import pytest
 import yaml
 
 from moorage.config.policy import names
-from moorage.config.versions import CLOUD_LIMITS
 from moorage.documents.faults import InvalidInput
 from moorage.sdk import Plugin
 from tests.cli.test_cli import moorage
 from tests.harness.moorage import saved
-from tests.support import CONFIG, DATA, configured, enabled, recorded
+from tests.support import CONFIG, DATA, configured, enabled
 
 POLICY = {"apiVersion": "v1", "kind": "Policy"}
 SAMPLES = {file.stem: yaml.safe_load(file.read_text()) for file in (DATA / "policies").iterdir()}
@@ -63,6 +62,10 @@ CUSTOM = {
         {"requestedToCapacityRatioArguments": {"shape": [{}]}},
     ),
 }
+
+
+def version(name):
+    return CONFIG | {"apiVersion": f"kubescheduler.config.k8s.io/{name}"}
 
 
 def twice(kind):
@@ -122,30 +125,16 @@ def test_merge_joins_as_the_old_binary_did(tmp_path):
     ).exit_code
 
 
-def test_convert_says_what_it_dropped_and_what_kube_scheduler_lacks(tmp_path):
-    policy = POLICY | {
-        "predicates": [{"name": "CheckNodeCondition"}, {"name": "MaxEBSVolumeCount"}]
-    }
-    with pytest.raises(InvalidInput, match=r"removed before 1\.22"):
-        configured(policy)
-    retired, dropped, lacking = moorage("convert", saved(tmp_path, policy)).stderr.splitlines()
-    assert 'dropped "CheckNodeCondition"' in retired
-    assert "dropped EBSLimits" in dropped
-    assert "lacks NodePreferAvoidPods, NodeResourcesLeastAllocated" in lacking
+def test_a_retired_predicate_is_refused_by_name():
+    with pytest.raises(InvalidInput, match=r'"CheckNodeCondition" was removed before 1\.22'):
+        configured(POLICY | {"predicates": [{"name": "CheckNodeCondition"}]})
 
 
-def test_a_converted_file_has_the_same_plugins_weights_and_args(tmp_path):
-    cases = [
-        case["config"] for case in recorded("policy") + recorded("config") if "error" not in case
-    ]
-    beta3 = CONFIG | {"apiVersion": "kubescheduler.config.k8s.io/v1beta3"}
-    for document in (*cases, *SAMPLES.values(), beta3):
-        converted = configured(moorage("convert", saved(tmp_path, document)).stdout)
-        assert converted.version.name == "v1"
-        for old, new in zip(configured(document).profiles, converted.profiles, strict=True):
-            kept = {p: [n for n in each if n not in CLOUD_LIMITS] for p, each in old.points.items()}
-            assert (new.name, new.points, new.weights) == (old.name, kept, old.weights)
-            assert new.plugin_config() == old.plugin_config()
+def test_an_alpha_version_is_refused_with_the_way_on():
+    with pytest.raises(InvalidInput) as caught:
+        configured(version("v1alpha1") | {"algorithmSource": {}})
+    (fault,) = caught.value.faults
+    assert "give `moorage convert` the Policy that it names" in fault.message
 
 
 @pytest.mark.parametrize("point", ["filter", "score"])

@@ -3,17 +3,20 @@
 import json
 import random
 import re
+import subprocess
 from collections import Counter
 
 import pytest
+import yaml
 
 from moorage.config.versions import LEGACY_POINTS
 from moorage.kube.names import ZONE
 from moorage_plugins.legacy.node_prefer_avoid_pods import ANNOTATION
+from tests.config.test_old_configs import version
 from tests.harness.controlplane import ControlPlane
 from tests.harness.moorage import Moorage, saved
 from tests.harness.programs import free_port, kube_program, wait_for
-from tests.support import node, pod
+from tests.support import configured, enabled, node, pod, with_plugins
 
 OWNER = {
     "apiVersion": "apps/v1",
@@ -26,6 +29,7 @@ SCORE = re.compile(
     r'"Plugin scored node for pod" pod="default/(\S+)" plugin="(\w+)" node="(\S+)" score=(\d+)'
 )
 SHAPE = [{"utilization": u, "score": s} for u, s in ((0, 1), (35, 9), (90, 2))]
+BY_ZONE = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "ScheduleAnyway"}
 
 
 def policy(resources):
@@ -132,6 +136,41 @@ def test_the_same_nodes_and_scores(plane, tmp_path, name):
             compared.update(plugin for (plugin, _), score in theirs.items() if score)
             wait_for(lambda ask=ask: has_seen_bound(moorage, ask), "Moorage's watch")
     assert len(compared) == {"policy": 6, "policy without ratio resources": 5, "v1beta2": 1}[name]
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        pytest.param({}, id="the defaults"),
+        pytest.param(
+            with_plugins(
+                RequestedToCapacityRatio={"shape": SHAPE},
+                PodTopologySpread={"defaultConstraints": [BY_ZONE]},
+            )
+            | {
+                "plugins": {
+                    "score": enabled("RequestedToCapacityRatio:4", disabled=["NodeAffinity"])
+                }
+            },
+            id="args with defaults of their own",
+        ),
+    ],
+)
+def test_v1beta1_is_read_as_the_old_binary_reads_it(plane, tmp_path, profile):
+    document = version("v1beta1") | {"profiles": [profile]}
+    flags = [f"--config={saved(tmp_path, document)}", f"--write-config-to={tmp_path}/read.yaml"]
+    flags += [f"--master={plane.url}", "--secure-port=0", "--port=0"]
+    subprocess.run([kube_program("kube-scheduler", plane.version), *flags], check=True, timeout=60)
+    (theirs,) = yaml.safe_load((tmp_path / "read.yaml").read_text())["profiles"]
+    (ours,) = configured(document).profiles
+    lists = {point: each.get("enabled", []) for point, each in theirs["plugins"].items()}
+    assert {point: [e["name"] for e in each] for point, each in lists.items()} == {
+        point: names for point, names in ours.points.items() if point != "preEnqueue"
+    }
+    assert {entry["name"]: entry["weight"] for entry in lists["score"]} == ours.weights
+    for entry in theirs["pluginConfig"]:
+        args = {k: v for k, v in entry["args"].items() if k not in ("apiVersion", "kind")}
+        assert args.items() <= ours.plugin_config()[entry["name"]].items()
 
 
 def has_seen_bound(moorage, manifest):

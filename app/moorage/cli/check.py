@@ -1,3 +1,5 @@
+"""The `moorage check` command."""
+
 import sys
 import textwrap
 from pathlib import Path
@@ -39,9 +41,15 @@ def check(
 
 def _result(file: str, catalogue: Catalogue) -> Configuration | InvalidInput:
     try:
-        return Profiles(load(Source.read(Path(file)), catalogue), catalogue).configuration
+        configuration = load(Source.read(Path(file)), catalogue)
     except InvalidInput as error:
         return error
+    try:
+        return Profiles(configuration, catalogue).configuration
+    except InvalidInput as error:
+        # A plugin may have failed to start because its args went to a misspelt name.
+        unused = [warning for warning in configuration.warnings if "pluginConfig" in warning.path]
+        return InvalidInput([*error.faults, *unused])
 
 
 def _as_json(result: Configuration | InvalidInput) -> Json:

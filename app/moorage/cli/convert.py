@@ -1,3 +1,5 @@
+"""The `moorage convert` command."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +17,7 @@ from moorage.framework.registry import load_catalogue
 
 def convert(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A Policy, v1beta2 or v1beta3 file.")
+        Path, typer.Argument(metavar="FILE", help="A Policy, or a configuration of any version.")
     ],
     merge: Annotated[
         bool,
@@ -23,11 +25,12 @@ def convert(
     ] = False,
     plugins: Plugins = None,
 ) -> None:
-    """Print an older configuration as v1, with the same decisions."""
+    """Print an older configuration as a v1 file that a current kube-scheduler runs."""
     with plain_errors():
         leniency = Leniency(drop_retired=True, merge=merge)
-        configuration = load(Source.read(file), load_catalogue(plugins or []), leniency)
-    document, notes = as_v1(configuration)
+        catalogue = load_catalogue(plugins or [])
+        configuration = load(Source.read(file), catalogue, leniency)
+        document, notes = as_v1(configuration, catalogue)
     for note in (*configuration.warnings, *notes):
         print(f"warning: {note}", file=sys.stderr)
     print(as_yaml(document), end="")

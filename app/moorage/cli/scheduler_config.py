@@ -1,3 +1,5 @@
+"""The `moorage scheduler-config` command."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -5,21 +7,21 @@ from typing import Annotated
 import typer
 
 from moorage.cli.common import plain_errors
-from moorage.config.attachment import attachment
+from moorage.config.attachment import DEFAULT_URL, attachment, moorage_entry
 from moorage.config.audit import audit
+from moorage.config.compatibility import check_compatibility
 from moorage.config.load import Reading
-from moorage.config.rules import check_extenders
-from moorage.config.versions import POLICY
+from moorage.config.rules import check_tls_files
 from moorage.documents.source import Source
 from moorage.documents.yaml_text import as_yaml
+from moorage.framework.registry import load_catalogue
 
 _Text = str | None
-_LOCAL = "http://127.0.0.1:8888"
 
 
 def scheduler_config(
     url: Annotated[
-        _Text, typer.Option(help="Where kube-scheduler reaches Moorage.", show_default=_LOCAL)
+        _Text, typer.Option(help="Where kube-scheduler reaches Moorage.", show_default=DEFAULT_URL)
     ] = None,
     check: Annotated[
         Path | None,
@@ -46,7 +48,7 @@ def scheduler_config(
     tls = {field: file for field, file in files.items() if file}
     with plain_errors():
         document = attachment(
-            url or _LOCAL, scheduler_name or ["default-scheduler"], weight, tls, kubeconfig
+            url or DEFAULT_URL, scheduler_name or ["default-scheduler"], weight, tls, kubeconfig
         )
     print(as_yaml(document), end="")
 
@@ -54,16 +56,14 @@ def scheduler_config(
 def _check(file: Path, url: str | None) -> None:
     with plain_errors():
         reading = Reading(Source.read(file))
-    document = reading.document
-    # The TLS files that it names are on kube-scheduler's machine, which may not be this one.
-    check_extenders(document.extenders, reading.findings, open_files=False)
-    faults = reading.faults() + reading.placed(
-        audit(document, url, is_policy=reading.version is POLICY)
-    )
-    for fault in faults:
-        print(fault, file=sys.stderr)
+        check_compatibility(reading, load_catalogue())
+    check_tls_files(reading.document.extenders, reading.findings)
+    audit(reading, url)
+    faults, warnings = reading.faults(), reading.placed(reading.findings.warnings)
+    for line in (*faults, *(f"warning: {warning}" for warning in warnings)):
+        print(line, file=sys.stderr)
     if faults:
         raise typer.Exit(1)
-    if any(extender.managed_resources for extender in document.extenders):
-        print("note: an extender with managedResources sees only the pods that ask for one")
-    print(f"{file} attaches Moorage safely.")
+    extenders = reading.document.extenders
+    binds = extenders[moorage_entry(extenders, url)].bind_verb
+    print(f"{file} attaches Moorage {'safely' if binds else 'without its bind'}.")

@@ -9,8 +9,8 @@ from moorage.config.decode import Findings
 from moorage.config.expand import no_effect
 from moorage.config.schema import PluginConfig
 from moorage.config.settings import SETTINGS
-from moorage.config.versions import CLOUD_LIMITS, VERSIONS, Version
-from moorage.documents.faults import FieldPath, shown
+from moorage.config.versions import CLOUD_LIMITS, KUBE_SCHEDULER, VERSIONS, Version
+from moorage.documents.faults import Fault, FieldPath, nearest, shown
 from moorage.documents.validation import describe
 from moorage.sdk import PluginArgs
 
@@ -46,9 +46,33 @@ def resolve_args(
             at, args = given.get(name, ((*path, name, "args"), {}))
             # This one plugin checks its rules itself, so only when it is built.
             rules_apply = name != "NodeResourcesFit" or name in in_use
-            if decoded := _decode(name, model, args, rules_apply, at, findings):
+            own = Findings()
+            if decoded := _decode(name, model, args, rules_apply, version, at, own):
                 resolved[name] = decoded
+            if own.faults and name not in given:
+                _report_missing_entry(name, own.faults, entries, models, path, findings)
+            else:
+                for fault in own.faults:
+                    findings.fault(fault.path, fault.message)
     return resolved
+
+
+def _report_missing_entry(
+    name: str,
+    faults: list[Fault],
+    entries: list[PluginConfig],
+    models: Mapping[str, type[PluginArgs]],
+    path: FieldPath,
+    findings: Findings,
+) -> None:
+    """Report that a plugin cannot do without args: at the misspelt entry, if there is one."""
+    unknown = {entry.name: index for index, entry in enumerate(entries) if entry.name not in models}
+    if (written := nearest(name, unknown)) is not None:
+        message = f'there is no plugin "{written}", and {name} needs args; did you mean "{name}"?'
+        findings.fault((*path, unknown[written], "name"), message)
+        return
+    for fault in faults:
+        findings.fault(fault.path, f'{fault.message}; pluginConfig has no entry named "{name}"')
 
 
 def _decode(
@@ -56,6 +80,7 @@ def _decode(
     model: type[PluginArgs],
     args: object,
     rules_apply: bool,
+    version: Version,
     path: FieldPath,
     findings: Findings,
 ) -> PluginArgs | None:
@@ -63,7 +88,8 @@ def _decode(
         findings.fault(path, f"must be an object, not {shown(args)}")
         return None
     args = dict(args)
-    for field, allowed in (("kind", [f"{name}Args"]), ("apiVersion", list(VERSIONS))):
+    api_versions = [version.api_version] if version is KUBE_SCHEDULER else list(VERSIONS)
+    for field, allowed in (("kind", [f"{name}Args"]), ("apiVersion", api_versions)):
         is_own = field in {each.alias for each in model.model_fields.values()}
         if not is_own and (value := args.pop(field, allowed[0])) not in allowed:
             findings.fault((*path, field), f'must be "{allowed[0]}", not {shown(value)}')

@@ -1,39 +1,60 @@
 """What is wrong with the way a kube-scheduler configuration attaches Moorage."""
 
-import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from moorage.config.attachment import VERBS, is_http_url
+from moorage.config.attachment import PROFILE_PREFIX, VERBS, is_http_url, moorage_entry, serves
+from moorage.config.load import Reading
 from moorage.config.schema import Document, Extender
+from moorage.config.versions import POLICY
 from moorage.documents.faults import Fault
 from moorage.kube.duration import seconds
 
-_PREFIX = re.compile(r"(/profiles/[^/]+)?")
 _WITHOUT = {
     "filter": "no plugin can refuse a node",
     "prioritize": "no score counts",
     "preempt": "pods are evicted from nodes that Moorage then refuses",
     "bind": "a burst can overfill what only Moorage counts",
 }
+_WITHOUT_BIND = f"{_WITHOUT['bind']}, and its plugins do not run from reserve to postBind"
 
 
-def audit(document: Document, url: str | None, *, is_policy: bool) -> list[Fault]:
-    """`url` picks Moorage among several extenders, and is what its urlPrefix should be."""
-    extenders = document.extenders
+def audit(reading: Reading, url: str | None) -> None:
+    """Add to the reading's findings what is unsafe about its entry for Moorage.
+
+    `url` picks Moorage among several extenders, and is what its urlPrefix should be.
+    """
+    extenders, findings = reading.document.extenders, reading.findings
     if not extenders:
         fix = "add the `extenders` that `moorage scheduler-config --url URL` prints"
-        return [Fault(("extenders",), f"there is none, so Moorage is never called; {fix}")]
-    index = max(range(len(extenders)), key=lambda at: _likeness(extenders[at], url))
-    problems = (*_address(extenders[index], url), *_settings(extenders[index]))
-    faults = [Fault(("extenders", index, field), message) for field, message in problems]
-    return faults if is_policy else [*faults, *_sampling(document)]
-
-
-def _likeness(extender: Extender, url: str | None) -> tuple[bool, bool, int]:
-    prefix = extender.url_prefix
-    verbs = sum(getattr(extender, f"{verb}_verb") == verb for verb in VERBS)
-    return bool(url and prefix.startswith(url.rstrip("/"))), "moorage" in prefix, verbs
+        findings.fault(("extenders",), f"there is none, so Moorage is never called; {fix}")
+        return
+    index = moorage_entry(extenders, url)
+    own, path = extenders[index], ("extenders", index)
+    others = {at: extender for at, extender in enumerate(extenders) if at != index}
+    binder = next((at for at, other in others.items() if other.bind_verb), None)
+    for field, message in (*_address(own, url), *_settings(own, another_binds=binder is not None)):
+        findings.fault((*path, field), message)
+    if reading.version is not POLICY:
+        for fault in _sampling(reading.document):
+            findings.fault(fault.path, fault.message)
+    if binder is not None:
+        outcome = (
+            "remove this one if the other needs its own" if own.bind_verb else "Moorage cannot"
+        )
+        message = f"extenders[{binder}] already binds, and only one extender may, so {outcome}"
+        findings.warn((*path, "bindVerb"), f"{message}; without Moorage's bind, {_WITHOUT_BIND}")
+    if own.managed_resources:
+        message = "Moorage sees only the pods that ask for one of these"
+        findings.warn((*path, "managedResources"), message)
+    for at, other in others.items():
+        for number, resource in enumerate(other.managed_resources):
+            if resource.ignored_by_scheduler:
+                message = (
+                    f'Moorage refuses nodes that lack "{resource.name}", unless its own --config '
+                    "has these extenders, or lists it in NodeResourcesFit's ignoredResources"
+                )
+                findings.warn(("extenders", at, "managedResources", number), message)
 
 
 def _address(extender: Extender, url: str | None) -> Iterator[tuple[str, str]]:
@@ -46,7 +67,7 @@ def _address(extender: Extender, url: str | None) -> Iterator[tuple[str, str]]:
         yield "urlPrefix", "holds a password, which ends up in pods' status; use mutual TLS"
     elif url and not f"{prefix}/".startswith(f"{url.rstrip('/')}/"):
         yield "urlPrefix", f"does not lead to Moorage; write {url}"
-    elif not _PREFIX.fullmatch(parts.path):
+    elif not PROFILE_PREFIX.fullmatch(parts.path):
         yield "urlPrefix", f'Moorage serves nothing under "{parts.path}"; remove that part'
     if parts.scheme == "https" and (tls.insecure or not (tls.ca_file or tls.ca_data)):
         yield "tlsConfig", "HTTPS without a CA cannot verify Moorage; set caFile, not insecure"
@@ -54,17 +75,19 @@ def _address(extender: Extender, url: str | None) -> Iterator[tuple[str, str]]:
         yield "urlPrefix", "only its scheme turns TLS on; begin it with https://"
 
 
-def _settings(extender: Extender) -> Iterator[tuple[str, str]]:
+def _settings(extender: Extender, *, another_binds: bool) -> Iterator[tuple[str, str]]:
     for verb in VERBS:
         field, given = f"{verb}Verb", getattr(extender, f"{verb}_verb")
-        if not given:
+        if not given and not (verb == "bind" and another_binds):
             yield field, f"is missing, so {_WITHOUT[verb]}; add `{field}: {verb}`"
-        elif not re.fullmatch(f"{_PREFIX.pattern}/{verb}", f"/{given}"):
+        elif given and not serves(verb, given):
             yield field, f'Moorage does not serve "{given}" here; write `{field}: {verb}`'
     if not extender.node_cache_capable:
         yield "nodeCacheCapable", "is false, so nodes are scored as if empty; set it to true"
     if extender.ignorable and extender.bind_verb:
         yield "ignorable", "lets kube-scheduler bind a pod that Moorage refused; set it to false"
+    elif extender.ignorable and another_binds:
+        yield "ignorable", "lets kube-scheduler place pods while Moorage fails; set it to false"
     if 0 < seconds(extender.http_timeout) < 5:
         yield "httpTimeout", "ends calls that Moorage allows 4 s for; set it to 5s or more"
 

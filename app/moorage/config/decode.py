@@ -11,6 +11,8 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Findings:
+    """The faults and warnings found so far in one configuration."""
+
     def __init__(self) -> None:
         self.faults: list[Fault] = []
         self.warnings: list[Fault] = []
@@ -23,6 +25,7 @@ class Findings:
             self.faults.append(Fault(path, message))
 
     def warn(self, path: FieldPath, message: str) -> None:
+        """Record something that is allowed, but probably not what was meant."""
         self.warnings.append(Fault(path, message))
 
     def decode(self, model: type[M], document: Json) -> M:
@@ -40,7 +43,7 @@ class Findings:
 
 
 def without_nulls(value: Any) -> Any:
-    """Copy a document. As in Go, null means absent."""
+    """Return a copy of a document without its null fields, which Go reads as absent."""
     if isinstance(value, dict):
         return {key: without_nulls(item) for key, item in value.items() if item is not None}
     return [without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -6,19 +6,27 @@ from typing import NamedTuple
 from moorage.config.decode import Findings
 from moorage.config.points import POINTS
 from moorage.config.schema import Plugins, PluginSet
-from moorage.config.versions import CLOUD_LIMITS, IN_TREE, Version
+from moorage.config.versions import CLOUD_LIMITS, IN_TREE, KUBE_SCHEDULER, Version
 from moorage.documents.faults import FieldPath, nearest
 
 _NEEDED = {"queueSort": "PrioritySort", "bind": "DefaultBinder"}
+_WITHOUT_SUCCESSOR = {
+    "ServiceAffinity": "give the pods podAffinity or topologySpreadConstraints",
+    "NodePreferAvoidPods": "taint the nodes",
+}
 
 
 class Entry(NamedTuple):
+    """An enabled plugin, with its weight and the place that enables it."""
+
     name: str
     weight: int
     path: FieldPath
 
 
 class Expansion(NamedTuple):
+    """A profile's plugins at each extension point, in order, and the scorers' weights."""
+
     points: dict[str, list[str]]
     weights: dict[str, int]
     in_use: list[str]
@@ -32,6 +40,7 @@ def expand(
     path: FieldPath,
     findings: Findings,
 ) -> Expansion:
+    """Merge a profile's `plugins` with the version's defaults, and expand multiPoint."""
     sections = plugins.by_section()
     if "multiPoint" not in version.defaults:
         if sections["multiPoint"] != PluginSet():
@@ -41,7 +50,7 @@ def expand(
     for name, section in sections.items():
         _check_disabled(section, known, (*path, name), findings)
         entries = _merge(version.defaults.get(name, {}), section, (*path, name))
-        merged[name] = [entry for entry in entries if _is_known(entry, name, known, findings)]
+        merged[name] = [e for e in entries if _is_known(e, name, version, known, findings)]
     points = {point: _order(point, merged, sections[point], known, findings) for point in POINTS}
     for point, usual in _NEEDED.items():
         if not points[point] and not sections[point].enabled:
@@ -118,7 +127,11 @@ def _weights(entries: list[Entry], findings: Findings) -> dict[str, int]:
 
 
 def _is_known(
-    entry: Entry, section: str, known: Mapping[str, frozenset[str]], findings: Findings
+    entry: Entry,
+    section: str,
+    version: Version,
+    known: Mapping[str, frozenset[str]],
+    findings: Findings,
 ) -> bool:
     name = entry.name
     if name in known and (section == "multiPoint" or section in known[name]):
@@ -132,6 +145,8 @@ def _is_known(
         message = '"*" can only be disabled; name each plugin to enable'
     elif name in CLOUD_LIMITS:
         message = f'"{name}" was removed from v1; NodeVolumeLimits does its work'
+    elif version is KUBE_SCHEDULER:
+        message = _not_in_kube_scheduler(name)
     elif name in IN_TREE:
         message = f'"{name}" is not in this version of the configuration; use v1'
     else:
@@ -140,6 +155,18 @@ def _is_known(
         message = f'there is no plugin "{name}"; {remedy}'
     findings.fault((*entry.path, "name"), message)
     return False
+
+
+def _not_in_kube_scheduler(name: str) -> str:
+    if name in _WITHOUT_SUCCESSOR:
+        remedy = f"{_WITHOUT_SUCCESSOR[name]} instead, or enable it only in Moorage's own --config"
+    elif name in IN_TREE:
+        remedy = "`moorage convert` replaces it"
+    elif meant := nearest(name, KUBE_SCHEDULER.in_tree, cutoff=0.8):
+        remedy = f'did you mean "{meant}"?'
+    else:
+        remedy = "a plugin of Moorage's goes only in Moorage's own --config"
+    return f'a current kube-scheduler has no plugin "{name}"; {remedy}'
 
 
 def _check_disabled(
@@ -151,6 +178,9 @@ def _check_disabled(
 
 
 def no_effect(name: str, known: Mapping[str, object]) -> str:
+    """Return the warning for a name that is no plugin, with the nearest one that is."""
+    if name in IN_TREE:
+        return f'this version has no plugin "{name}", so this has no effect'
     meant = nearest(name, known)
     hint = f'; did you mean "{meant}"?' if meant else ""
     return f'there is no plugin "{name}", so this has no effect{hint}'

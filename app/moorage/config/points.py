@@ -6,6 +6,8 @@ from moorage.sdk import Plugin
 
 
 class Method(NamedTuple):
+    """A plugin method: its extension point, its parameters, and whether it may be async."""
+
     point: str
     parameters: str
     may_wait: bool = False
@@ -34,4 +36,5 @@ POINTS = tuple(dict.fromkeys(method.point for method in METHODS.values()))
 
 
 def points_served(plugin: type[Plugin]) -> frozenset[str]:
+    """Return the extension points for which a plugin class has a method."""
     return frozenset(method.point for name, method in METHODS.items() if hasattr(plugin, name))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from moorage.config import schema
 from moorage.config.args import resolve_args
+from moorage.config.attachment import left_to_others
 from moorage.config.decode import Findings
 from moorage.config.expand import expand
 from moorage.config.settings import SETTINGS, Settings
@@ -16,6 +17,8 @@ DEFAULT_NAME = "default-scheduler"
 
 @dataclass(frozen=True)
 class ResolvedProfile:
+    """A profile with every default applied: its plugins by point, their weights and args."""
+
     name: str
     points: dict[str, list[str]]
     weights: dict[str, int]
@@ -23,13 +26,15 @@ class ResolvedProfile:
     """For each plugin in use."""
     settings: Settings
     ignored_by_scheduler: list[str]
-    """What the file's extenders make kube-scheduler ignore. Moorage itself still counts them."""
+    """What the extenders make kube-scheduler ignore. Moorage counts those of its own entry."""
 
     def plugin_lists(self) -> Json:
+        """Return the plugin names at each point, and at score their weights too."""
         scores = [{"name": name, "weight": weight} for name, weight in self.weights.items()]
         return {**self.points, "score": scores}
 
     def plugin_config(self, *, as_scheduler_reads: bool = False) -> Json:
+        """Return each plugin's args as JSON, as Moorage uses them or as kube-scheduler would."""
         config = {
             name: args.model_dump(mode="json", by_alias=True, exclude_none=True)
             for name, args in (self.args | {SETTINGS: self.settings}).items()
@@ -43,6 +48,7 @@ class ResolvedProfile:
 def resolve_profiles(
     document: schema.Document, version: Version, catalogue: Catalogue, findings: Findings
 ) -> list[ResolvedProfile]:
+    """Expand each profile and decode its args, recording what is wrong in `findings`."""
     known = version.known_plugins(catalogue)
     models = {name: catalogue[name].Args for name in known} | {SETTINGS: Settings}
     ignored = [
@@ -51,6 +57,7 @@ def resolve_profiles(
         for resource in extender.managed_resources
         if resource.ignored_by_scheduler
     ]
+    uncounted = [name for _, name in left_to_others(document.extenders)]
     written = document.profiles or [schema.Profile()]
     resolved: list[ResolvedProfile] = []
     for index, profile in enumerate(written):
@@ -70,6 +77,8 @@ def resolve_profiles(
         if ignored and "NodeResourcesFit" not in (*in_use, *args):
             message = "an extender's ignoredByScheduler needs NodeResourcesFit; enable it"
             findings.fault((*path, "plugins"), message)
+        if uncounted and (fit := args.get("NodeResourcesFit")):
+            args["NodeResourcesFit"] = _also_ignoring(fit, uncounted)
         settings = _settings(args.get(SETTINGS), profile, in_use, at, findings)
         resolved.append(
             ResolvedProfile(
@@ -86,6 +95,11 @@ def resolve_profiles(
         ):
             _report_queue_sort(path, findings)
     return resolved
+
+
+def _also_ignoring(fit: PluginArgs, resources: list[str]) -> PluginArgs:
+    names = dict.fromkeys([*(dict(fit)["ignored_resources"] or ()), *resources])
+    return fit.model_copy(update={"ignored_resources": list(names)})
 
 
 def _settings(

@@ -4,12 +4,12 @@ import os
 
 from moorage.config.decode import Findings
 from moorage.config.schema import Document, Extender, LeaderElection
-from moorage.documents.faults import FieldPath
 from moorage.kube.duration import seconds
 from moorage.kube.names import is_extended_resource
 
 
 def check_process_settings(document: Document, findings: Findings) -> None:
+    """Check kube-scheduler's back-off and leader election settings."""
     initial = document.pod_initial_backoff_seconds
     if document.pod_max_backoff_seconds < initial:
         message = f"must be at least podInitialBackoffSeconds, which is {initial}"
@@ -33,9 +33,8 @@ def _check_election(election: LeaderElection, findings: Findings) -> None:
         findings.fault(("leaderElection", "resourceLock"), message)
 
 
-def check_extenders(
-    extenders: list[Extender], findings: Findings, *, open_files: bool = True
-) -> None:
+def check_extenders(extenders: list[Extender], findings: Findings) -> None:
+    """Check the extenders' weights, managed resources and TLS, and that at most one binds."""
     managed: set[str] = set()
     binder: int | None = None
     for index, extender in enumerate(extenders):
@@ -56,18 +55,21 @@ def check_extenders(
             elif resource.name in managed:
                 findings.fault(at, f'"{resource.name}" is managed twice; keep one')
             managed.add(resource.name)
-        if open_files:
-            _check_tls(extender, (*path, "tlsConfig"), findings)
+        tls = extender.tls_config
+        if tls.insecure and (tls.ca_file or tls.ca_data):
+            message = "cannot go with a CA; remove one of them"
+            findings.fault((*path, "tlsConfig", "insecure"), message)
 
 
-def _check_tls(extender: Extender, path: FieldPath, findings: Findings) -> None:
-    tls = extender.tls_config
-    if tls.insecure and (tls.ca_file or tls.ca_data):
-        findings.fault((*path, "insecure"), "cannot go with a CA; remove one of them")
-    for field, file, data in (
-        ("caFile", tls.ca_file, tls.ca_data),
-        ("certFile", tls.cert_file, tls.cert_data),
-        ("keyFile", tls.key_file, tls.key_data),
-    ):
-        if file and not data and not os.access(file, os.R_OK):
-            findings.fault((*path, field), f'"{file}" cannot be read')
+def check_tls_files(extenders: list[Extender], findings: Findings) -> None:
+    """Warn of each extender's TLS file that is not on this machine. Moorage opens none of them."""
+    for index, extender in enumerate(extenders):
+        tls = extender.tls_config
+        for field, file, data in (
+            ("caFile", tls.ca_file, tls.ca_data),
+            ("certFile", tls.cert_file, tls.cert_data),
+            ("keyFile", tls.key_file, tls.key_data),
+        ):
+            if file and not data and not os.path.exists(file):
+                message = f'"{file}" is not on this machine; kube-scheduler needs it on its own'
+                findings.warn(("extenders", index, "tlsConfig", field), message)

@@ -13,20 +13,28 @@ Int64: TypeAlias = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
 class Section(BaseModel):
+    """The base of every part of a file: camelCase, strict types and no unknown fields."""
+
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
 
 
 class PluginEntry(Section):
+    """A plugin in an `enabled` or `disabled` list."""
+
     name: str = ""
     weight: Int32 = 0
 
 
 class PluginSet(Section):
+    """The plugins to enable and the defaults to disable, at one point or in multiPoint."""
+
     enabled: list[PluginEntry] = []
     disabled: list[PluginEntry] = []
 
 
 class Plugins(Section):
+    """A profile's `plugins`: a set for multiPoint and for each extension point."""
+
     multi_point: PluginSet = PluginSet()
     pre_enqueue: PluginSet = PluginSet()
     queue_sort: PluginSet = PluginSet()
@@ -42,15 +50,20 @@ class Plugins(Section):
     post_bind: PluginSet = PluginSet()
 
     def by_section(self) -> dict[str, PluginSet]:
+        """Return the sets by their names in the file."""
         return {to_camel(name): section for name, section in self}
 
 
 class PluginConfig(Section):
+    """An entry of `pluginConfig`: a plugin's name and its args, not yet decoded."""
+
     name: str = ""
     args: Any = None
 
 
 class Profile(Section):
+    """An entry of `profiles`, as written."""
+
     scheduler_name: str | None = None
     percentage_of_nodes_to_score: Percentage | None = None
     plugins: Plugins = Plugins()
@@ -58,11 +71,15 @@ class Profile(Section):
 
 
 class ManagedResource(Section):
+    """An extended resource whose pods are sent to an extender."""
+
     name: str = ""
     ignored_by_scheduler: bool = False
 
 
 class TLSConfig(Section):
+    """How kube-scheduler verifies an extender, and identifies itself to it."""
+
     insecure: bool = False
     server_name: str = ""
     cert_file: str = ""
@@ -74,6 +91,8 @@ class TLSConfig(Section):
 
 
 class Extender(Section):
+    """An entry of `extenders`: a service that kube-scheduler calls over HTTP."""
+
     url_prefix: str = ""
     filter_verb: str = ""
     prioritize_verb: str = ""
@@ -89,6 +108,8 @@ class Extender(Section):
 
 
 class ClientConnection(Section):
+    """How kube-scheduler reaches the API server."""
+
     kubeconfig: str = ""
     content_type: str = ""
     accept_content_types: str = ""
@@ -97,6 +118,8 @@ class ClientConnection(Section):
 
 
 class LeaderElection(Section):
+    """How kube-scheduler's replicas choose the one that schedules."""
+
     leader_elect: bool = True
     lease_duration: Duration = "15s"
     renew_deadline: Duration = "10s"
@@ -107,6 +130,8 @@ class LeaderElection(Section):
 
 
 class Document(Section):
+    """A whole KubeSchedulerConfiguration, with the fields of v1."""
+
     api_version: str = ""
     kind: str = ""
     parallelism: Positive = 16

@@ -10,6 +10,8 @@ SETTINGS = "Moorage"
 
 
 class Settings(PluginArgs):
+    """A profile's mode, score range and optional plugins."""
+
     max_score: int = Field(default=10, ge=1, le=1_000_000)
     """What prioritize gives the best nodes."""
     optional_plugins: tuple[str, ...] = ()

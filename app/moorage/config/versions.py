@@ -42,6 +42,8 @@ _WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "In
 
 @dataclass(frozen=True)
 class Version:
+    """A format of the configuration: its in-tree plugins with their points, and its defaults."""
+
     name: str
     in_tree: Mapping[str, str]
     defaults: Mapping[str, Mapping[str, int]]
@@ -49,6 +51,7 @@ class Version:
 
     @property
     def api_version(self) -> str:
+        """The `apiVersion` that a file of this version has."""
         return f"{GROUP}/{self.name}"
 
     def known_plugins(self, catalogue: Catalogue) -> dict[str, frozenset[str]]:
@@ -59,6 +62,11 @@ class Version:
 
 def _weighted(names: Iterable[str], weights: Mapping[str, int] = _WEIGHTS) -> dict[str, int]:
     return {name: weights.get(name, 0) for name in names}
+
+
+def _by_point(defaults: Mapping[str, str]) -> dict[str, dict[str, int]]:
+    weights = {"PodTopologySpread": 2, "NodePreferAvoidPods": 10000}
+    return {point: _weighted(names.split(), weights) for point, names in defaults.items()}
 
 
 _SELECTOR_SPREAD = {"SelectorSpread": "preScore score"}
@@ -95,6 +103,10 @@ _V1BETA2_DEFAULTS = {
     "preBind": "VolumeBinding",
     "bind": "DefaultBinder",
 }
+_V1BETA1_DEFAULTS = _V1BETA2_DEFAULTS | {
+    "score": "NodeResourcesBalancedAllocation ImageLocality InterPodAffinity "
+    "NodeResourcesLeastAllocated NodeAffinity NodePreferAvoidPods PodTopologySpread TaintToleration"
+}
 
 # A current kube-scheduler has none of these. Moorage's v1 keeps them, so old files can move up.
 LEGACY_POINTS = {
@@ -109,16 +121,12 @@ LEGACY_POINTS = {
 
 V1 = Version("v1", V1_POINTS | LEGACY_POINTS, {"multiPoint": _weighted(V1_POINTS)})
 V1BETA3 = Version("v1beta3", _BETA_POINTS, {"multiPoint": _weighted(_V1BETA3_DEFAULTS.split())})
-V1BETA2 = Version(
-    "v1beta2",
-    _BETA_POINTS,
-    {
-        point: _weighted(names.split(), {"PodTopologySpread": 2})
-        for point, names in _V1BETA2_DEFAULTS.items()
-    },
-)
+V1BETA2 = Version("v1beta2", _BETA_POINTS, _by_point(_V1BETA2_DEFAULTS))
+V1BETA1 = Version("v1beta1", _BETA_POINTS | LEGACY_POINTS, _by_point(_V1BETA1_DEFAULTS))
+KUBE_SCHEDULER = Version("v1", V1_POINTS, V1.defaults)
+"""v1 as a current kube-scheduler reads it, without the legacy plugins."""
 POLICY = Version("Policy", _BETA_POINTS | LEGACY_POINTS, {})
 """What a Policy is translated to: no defaults, and every plugin that one can ask for."""
 
-VERSIONS = {version.api_version: version for version in (V1, V1BETA3, V1BETA2)}
+VERSIONS = {version.api_version: version for version in (V1, V1BETA3, V1BETA2, V1BETA1)}
 IN_TREE = frozenset(name for version in VERSIONS.values() for name in version.in_tree)

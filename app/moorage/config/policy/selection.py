@@ -22,6 +22,8 @@ class Leniency(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """A selected predicate or priority, with its place in the file."""
+
     name: str
     weight: int
     argument: Any

@@ -14,6 +14,8 @@ _ALWAYS = {"queueSort": "PrioritySort", "postFilter": "DefaultPreemption", "bind
 
 
 class Translation:
+    """A Policy as a v1 `document` with one profile, and the way back to its own fields."""
+
     def __init__(self, written: Json, leniency: Leniency, findings: Findings) -> None:
         policy = findings.decode(
             Policy, written | {"extenders": respelled(written.get("extenders"))}
@@ -31,8 +33,10 @@ class Translation:
         if policy.predicates is None:
             selected.update(names.DEFAULT_PREDICATES)
         weights = {name: sum(e.weight for e in entries) for name, entries in priorities.items()}
+        self.default_scorers: set[str] = set()
         if policy.priorities is None:
             weights = names.DEFAULT_PRIORITIES
+            self.default_scorers = {names.PRIORITIES[name] for name in weights}
         hard_weight = policy.hard_pod_affinity_symmetric_weight
         if hard_weight and "InterPodAffinityPriority" in weights:
             self._args["InterPodAffinity"]["hardPodAffinityWeight"] = hard_weight

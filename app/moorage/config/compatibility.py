@@ -1,0 +1,144 @@
+"""What a current kube-scheduler cannot load or schedule with, though Moorage can."""
+
+import base64
+import re
+import ssl
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from moorage.config.attachment import is_lease_name
+from moorage.config.decode import Findings
+from moorage.config.load import Reading
+from moorage.config.resolve import resolve_profiles
+from moorage.config.rules import check_extenders, check_process_settings
+from moorage.config.schema import Document, LeaderElection, TLSConfig
+from moorage.config.versions import KUBE_SCHEDULER, POLICY, V1, V1_POINTS, Catalogue
+from moorage.documents.faults import FieldPath, shown
+from moorage.documents.validation import describe
+from moorage.kube.duration import seconds
+from moorage.sdk import PluginArgs
+
+# By point and earlier point: the plugins that fail every pod there without the earlier step.
+PREREQUISITES = {
+    ("filter", "preFilter"): (
+        "NodePorts",
+        "NodeResourcesFit",
+        "VolumeRestrictions",
+        "VolumeBinding",
+        "PodTopologySpread",
+        "InterPodAffinity",
+        "DynamicResources",
+    ),
+    ("score", "preScore"): ("TaintToleration", "PodTopologySpread", "InterPodAffinity"),
+    ("reserve", "preFilter"): ("VolumeBinding", "DynamicResources"),
+    ("preBind", "preFilter"): ("VolumeBinding", "DynamicResources"),
+    ("preBind", "reserve"): ("VolumeBinding",),
+}
+_CONTENT_TYPES = ("application/vnd.kubernetes.protobuf", "application/json", "application/yaml")
+_NULL = object()
+
+
+def check_compatibility(reading: Reading, catalogue: Catalogue) -> None:
+    """Add to the reading's findings all that would stop kube-scheduler 1.34."""
+    document, findings = reading.document, reading.findings
+    check_process_settings(document, findings)
+    check_extenders(document.extenders, findings)
+    if reading.version is not V1:
+        field, name = "kind" if reading.version is POLICY else "apiVersion", reading.version.name
+        remedy = "`moorage convert` rewrites the file as v1"
+        findings.fault((field,), f"a current kube-scheduler cannot load {name}; {remedy}")
+        return
+    if reading.number:
+        findings.fault((), "kube-scheduler reads only the first document; remove the `---` above")
+    in_tree = {name: catalogue[name] for name in V1_POINTS}
+    for index, profile in enumerate(resolve_profiles(document, KUBE_SCHEDULER, in_tree, findings)):
+        for name, point, earlier in missing_steps(profile.points):
+            message = f'"{name}" fails every pod at {point} unless it runs here; enable it'
+            findings.fault(("profiles", index, "plugins", earlier), message)
+    _check_empty_fields(reading, in_tree)
+    _check_connection(document, findings)
+    if document.leader_election.leader_elect:
+        _check_election(document.leader_election, findings)
+    for index, extender in enumerate(document.extenders):
+        _check_pem(extender.tls_config, ("extenders", index, "tlsConfig"), findings)
+
+
+def missing_steps(points: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str, str]]:
+    """Yield each plugin that runs at a point without a step it needs: name, point, that step."""
+    for (point, earlier), plugins in PREREQUISITES.items():
+        for name in points[point]:
+            if name in plugins and name not in points[earlier]:
+                yield name, point, earlier
+
+
+def _check_empty_fields(reading: Reading, in_tree: Catalogue) -> None:
+    """Report unknown fields that have no value, which Moorage's own decoding leaves out."""
+    written = _nulls_marked(reading.written)
+    parts: list[tuple[type[BaseModel], Any, FieldPath]] = [(Document, written, ())]
+    for index, profile in enumerate(reading.document.profiles):
+        for number, entry in enumerate(profile.plugin_config):
+            plugin = in_tree.get(entry.name)
+            if plugin and plugin.Args is not PluginArgs and isinstance(entry.args, dict):
+                args = written["profiles"][index]["pluginConfig"][number]["args"]
+                at = ("profiles", index, "pluginConfig", number, "args")
+                parts.append((plugin.Args, args, at))
+    for model, value, path in parts:
+        try:
+            model.model_validate(value)
+        except ValidationError as error:
+            for details in error.errors(include_url=False):
+                if details["type"] == "extra_forbidden" and details["input"] is _NULL:
+                    fault = describe(model, details)
+                    reading.findings.fault((*path, *fault.path), fault.message)
+
+
+def _nulls_marked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _NULL if item is None else _nulls_marked(item) for key, item in value.items()}
+    return [_nulls_marked(item) for item in value] if isinstance(value, list) else value
+
+
+def _check_connection(document: Document, findings: Findings) -> None:
+    connection = document.client_connection
+    if connection.content_type not in ("", *_CONTENT_TYPES):
+        message = f"must be {' or '.join(_CONTENT_TYPES)}, not {shown(connection.content_type)}"
+        findings.fault(("clientConnection", "contentType"), message)
+    if abs(connection.qps) > 3.4e38:
+        findings.fault(("clientConnection", "qps"), "is too large for 32 bits; -1 means no limit")
+
+
+def _check_election(election: LeaderElection, findings: Findings) -> None:
+    """Check the rules that kube-scheduler meets only after it has loaded the file."""
+    renew, retry = seconds(election.renew_deadline) or 10, seconds(election.retry_period) or 2
+    if 0 < renew <= 1.2 * retry:
+        message = f"must be longer than 1.2 times retryPeriod, which is {retry:g}s"
+        findings.fault(("leaderElection", "renewDeadline"), message)
+    for field, name in (
+        ("resourceName", election.resource_name),
+        ("resourceNamespace", election.resource_namespace),
+    ):
+        if name and not is_lease_name(name):
+            message = f'{shown(name)} is not a valid name; use lower-case letters, digits and "-"'
+            findings.fault(("leaderElection", field), message)
+
+
+def _check_pem(tls: TLSConfig, path: FieldPath, findings: Findings) -> None:
+    for field, data, what in (
+        ("caData", tls.ca_data, "certificate"),
+        ("certData", tls.cert_data, "certificate"),
+        ("keyData", tls.key_data, "private key"),
+    ):
+        if data and not _is_pem(data, what):
+            findings.fault((*path, field), f"must be the base64 of a PEM {what}")
+
+
+def _is_pem(data: str, what: str) -> bool:
+    try:
+        text = base64.b64decode(re.sub("[\r\n]", "", data), validate=True).decode("ascii", "ignore")
+        if what == "certificate":
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
+    except (ValueError, ssl.SSLError):
+        return False
+    return f"{what.upper()}-----" in text
