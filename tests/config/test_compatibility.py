@@ -60,10 +60,30 @@ NOT_LOADED = {
         with_args(NodeResourcesFit={"scoringStrategi": None}),
         'args.scoringStrategi: unknown field; did you mean "scoringStrategy"?',
     ),
+    "a duration with no value": (
+        {"extenders": [OWN | {"httpTimeout": None}]},
+        "extenders[0].httpTimeout: has no value",
+    ),
+    "a duration past 64 bits": ({"leaderElection": {"leaseDuration": "9999999h"}}, "is too long"),
     "a rate past 32 bits": ({"clientConnection": {"qps": 1e50}}, "qps: is too large"),
     "insecure with a CA": (with_tls(insecure=True, caFile="ca.crt"), "cannot go with a CA"),
     "a CA that is not base64": (with_tls(caData="ca.crt"), "caData: must be the base64 of a PEM"),
     "a CA that is not PEM": (with_tls(caData="YWJj"), "caData: must be the base64 of a PEM"),
+}
+WITHOUT_PROFILES = yaml.safe_dump({key: ATTACHED[key] for key in ATTACHED if key != "profiles"})
+MERGING = WITHOUT_PROFILES + "profiles:\n- {schedulerName: a, <<: &all {plugins: {}}}\n- <<: *all\n"
+# Each text, and its fault if kube-scheduler cannot read it.
+SYNTAX = {
+    "a comment above ---": ("# ours\n---\n" + WITHOUT_PROFILES, None),
+    "an empty first document": ("---\n---\n" + WITHOUT_PROFILES, "only the first document"),
+    "a merge": (MERGING + "  schedulerName: b\n", None),
+    "a merge that is overridden": (
+        MERGING + "  schedulerName: b\n  plugins: {score: {}}\n",
+        "profiles[1].plugins: also comes from `<<`",
+    ),
+    "JSON with a byte-order mark": ("\ufeff" + json.dumps(ATTACHED), None),
+    "JSON and then ---": (json.dumps(ATTACHED) + "\n---\n", "wants plain JSON"),
+    "YAML in braces": (yaml.safe_dump(ATTACHED, default_flow_style=True), "wants plain JSON"),
 }
 NOT_SCHEDULING = {
     "filter without its preFilter": (
@@ -103,10 +123,12 @@ def test_a_policy_is_sent_to_convert(tmp_path):
     assert "kind: a current kube-scheduler cannot load Policy; `moorage convert`" in result.stderr
 
 
-def test_an_empty_first_document_hides_the_rest_from_kube_scheduler(tmp_path):
-    assert checked(tmp_path, "# ours\n---\n" + yaml.safe_dump(ATTACHED)).exit_code == 0
-    result = checked(tmp_path, "---\n---\n" + yaml.safe_dump(ATTACHED))
-    assert (result.exit_code, "only the first document" in result.stderr) == (1, True)
+@pytest.mark.parametrize("name", SYNTAX)
+def test_only_syntax_that_kube_scheduler_reads_passes(tmp_path, name):
+    text, expected = SYNTAX[name]
+    result = checked(tmp_path, text)
+    assert result.exit_code == bool(expected)
+    assert [expected in line for line in result.stderr.splitlines()] == [True] * bool(expected)
 
 
 def test_where_another_extender_binds_moorage_is_not_told_to(tmp_path):

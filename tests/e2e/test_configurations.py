@@ -13,7 +13,7 @@ from moorage.config.compatibility import missing_steps
 from moorage.config.points import POINTS
 from moorage.config.versions import V1_POINTS
 from tests.cli.test_cli import moorage
-from tests.config.test_compatibility import ATTACHED, NOT_LOADED, OWN, checked
+from tests.config.test_compatibility import ATTACHED, NOT_LOADED, OWN, SYNTAX, checked
 from tests.config.test_convert import EXACT, INEXACT
 from tests.config.test_old_configs import SAMPLES, version
 from tests.harness.moorage import saved
@@ -152,6 +152,7 @@ def test_the_check_passes_only_what_loads_and_refuses_nothing_else_without_cause
     documents = {name: with_moorage(document) for name, document in DOCUMENTS.items()}
     documents |= {name: ATTACHED | change for name, (change, _) in NOT_LOADED.items()}
     texts = {name: yaml.safe_dump(document) for name, document in documents.items()}
+    texts |= {name: text for name, (text, _) in SYNTAX.items()}
     refused = refusals(plane, texts)
     results = {name: checked(tmp_path, text) for name, text in texts.items()}
     passed = {name for name, result in results.items() if result.exit_code == 0}

@@ -3,9 +3,13 @@
 import base64
 import re
 import ssl
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+import orjson
+import yaml
 from pydantic import BaseModel, ValidationError
 
 from moorage.config.attachment import is_lease_name
@@ -37,6 +41,7 @@ PREREQUISITES = {
     ("preBind", "reserve"): ("VolumeBinding",),
 }
 _CONTENT_TYPES = ("application/vnd.kubernetes.protobuf", "application/json", "application/yaml")
+_DURATIONS = ("leaseDuration", "renewDeadline", "retryPeriod", "httpTimeout")
 _NULL = object()
 
 
@@ -50,8 +55,7 @@ def check_compatibility(reading: Reading, catalogue: Catalogue) -> None:
         remedy = "`moorage convert` rewrites the file as v1"
         findings.fault((field,), f"a current kube-scheduler cannot load {name}; {remedy}")
         return
-    if reading.number:
-        findings.fault((), "kube-scheduler reads only the first document; remove the `---` above")
+    _check_syntax(reading)
     in_tree = {name: catalogue[name] for name in V1_POINTS}
     for index, profile in enumerate(resolve_profiles(document, KUBE_SCHEDULER, in_tree, findings)):
         for name, point, earlier in missing_steps(profile.points):
@@ -73,8 +77,47 @@ def missing_steps(points: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, st
                 yield name, point, earlier
 
 
+def _check_syntax(reading: Reading) -> None:
+    """Report the YAML and JSON that kubectl reads and kube-scheduler does not."""
+    text, findings = reading.source.text, reading.findings
+    if reading.number:
+        findings.fault((), "kube-scheduler reads only the first document; remove the `---` above")
+    elif text.lstrip().startswith("{"):
+        try:
+            orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            findings.fault((), f'begins with "{{", so kube-scheduler wants plain JSON: {error}')
+    elif "<<" in text:
+        with suppress(yaml.YAMLError):  # Moorage's own reader has had its say on the syntax.
+            for path in _merged_twice(next(yaml.compose_all(text, yaml.BaseLoader)), ()):
+                message = "also comes from `<<`, which kube-scheduler takes for a repeated key"
+                findings.fault(path, f"{message}; write the fields out")
+
+
+def _merged_twice(node: yaml.Node, path: FieldPath) -> Iterator[FieldPath]:
+    if isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            yield from _merged_twice(item, (*path, index))
+    elif isinstance(node, yaml.MappingNode):
+        fields = list(_fields(node))
+        if any(key.value == "<<" for key, _ in node.value):
+            counts = Counter(name for name, _ in fields)
+            yield from ((*path, name) for name, count in counts.items() if count > 1)
+        for name, value in fields:
+            yield from _merged_twice(value, (*path, name))
+
+
+def _fields(mapping: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
+    for key, value in mapping.value:
+        if key.value != "<<" or key.style:
+            yield key.value, value
+        else:
+            for merged in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                yield from _fields(merged)
+
+
 def _check_empty_fields(reading: Reading, in_tree: Catalogue) -> None:
-    """Report unknown fields that have no value, which Moorage's own decoding leaves out."""
+    """Report the null fields that kube-scheduler does not take for absent ones."""
     written = _nulls_marked(reading.written)
     parts: list[tuple[type[BaseModel], Any, FieldPath]] = [(Document, written, ())]
     for index, profile in enumerate(reading.document.profiles):
@@ -89,9 +132,13 @@ def _check_empty_fields(reading: Reading, in_tree: Catalogue) -> None:
             model.model_validate(value)
         except ValidationError as error:
             for details in error.errors(include_url=False):
-                if details["type"] == "extra_forbidden" and details["input"] is _NULL:
+                if details["input"] is not _NULL:
+                    continue
+                if details["type"] == "extra_forbidden":
                     fault = describe(model, details)
                     reading.findings.fault((*path, *fault.path), fault.message)
+                elif details["loc"][-1] in _DURATIONS:
+                    reading.findings.fault(details["loc"], "has no value; write one, or remove it")
 
 
 def _nulls_marked(value: Any) -> Any:

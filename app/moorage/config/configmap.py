@@ -34,7 +34,7 @@ def unwrapped(source: Source) -> Source:
         message = f"is one of {len(found)} configurations here; save the one you mean on its own"
         raise InvalidInput(Fault(at.path, message, at.file, at.line) for at, _ in found)
     ((at, text),) = found
-    if at.line and _LITERAL_BLOCK.search(source.line(at.line)):
+    if at.line and _LITERAL_BLOCK.search(source.text.splitlines()[at.line - 1]):
         # The blank lines give each fault its line in the file around it.
         return Source(("\n" * at.line + text).encode(), source.file)
     return Source(text.encode(), f"{source.file or ''}[{at.path[-1]}]")

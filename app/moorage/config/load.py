@@ -52,8 +52,8 @@ class Reading:
     """A file decoded as its own version, with what is wrong with it so far."""
 
     def __init__(self, source: Source, leniency: Leniency = _STRICT) -> None:
-        self._source, self.findings = unwrapped(source), Findings()
-        self.number, written = _only_document(self._source)
+        self.source, self.findings = unwrapped(source), Findings()
+        self.number, written = _only_document(self.source)
         self.written = written
         self._translation: Translation | None = None
         try:
@@ -80,11 +80,11 @@ class Reading:
     def placed(self, faults: Iterable[Fault]) -> list[Fault]:
         """Return the faults with their file and line, and in a Policy its own field."""
         traced = map(self._translation.traced, faults) if self._translation else faults
-        return [self._source.locate(fault, self.number) for fault in traced]
+        return [self.source.locate(fault, self.number) for fault in traced]
 
     def faults(self) -> list[Fault]:
         """Return every fault found so far, repeated keys included, in the order of the file."""
-        faults = self._source.repeated_keys(in_json_too=True) + self.placed(self.findings.faults)
+        faults = self.source.repeated_keys(in_json_too=True) + self.placed(self.findings.faults)
         return sorted(faults, key=lambda fault: fault.line or 0)
 
 

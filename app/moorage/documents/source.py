@@ -59,9 +59,10 @@ class Source:
             path = path[:-1]
         return replace(fault, file=self.file, line=fault.line or lines.get(path))
 
-    def line(self, number: int) -> str:
-        """Return the text of a line, counting from 1."""
-        return "".join(self._text.split("\n", number)[number - 1 : number])
+    @property
+    def text(self) -> str:
+        """The whole source, decoded."""
+        return self._text
 
     def located(self, error: InvalidInput, document: int = 0) -> list[Fault]:
         return [self.locate(fault, document) for fault in error.faults]

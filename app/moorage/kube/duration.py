@@ -14,6 +14,8 @@ def seconds(duration: str) -> float:
     if size != "0" and (not size or len(size) > 64 or _PART.sub("", size)):
         raise ValueError(f'"{duration}" is not a duration; write one such as 5s or 1m30s')
     total = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(size))
+    if total >= 2**63 / 1e9:
+        raise ValueError(f'"{duration}" is too long; a duration is at most 292 years')
     return -total if duration.startswith("-") else total
 
 

@@ -11,7 +11,7 @@ class DefaultConstraint(PluginArgs):
     topology_key: Annotated[str, AfterValidator(qualified_name)]
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
     label_selector: Json | None = None
-    min_domains: int | None = None
+    min_domains: int | None = Field(None, ge=-(2**31), lt=2**31)
     node_affinity_policy: str | None = None
     node_taints_policy: str | None = None
     match_label_keys: list[str] | None = None
