@@ -172,6 +172,11 @@ def test_check_names_the_misspelling_when_a_plugin_then_fails_to_start(tmp_path)
     assert ("failed to start" in failure, 'did you mean "Prices"?' in cause) == (True, True)
 
 
+def test_check_prints_a_profiles_terminal_escapes_as_text(tmp_path):
+    file = saved(tmp_path, CONFIG | {"profiles": [{"schedulerName": "a\x1b[2J"}]})
+    assert "profile 'a\\x1b[2J'" in moorage("check", file).stdout
+
+
 def test_extenders_change_what_check_shows_but_not_what_moorage_counts():
     managed = [{"name": "example.com/gpu", "ignoredByScheduler": True}]
     (profile,) = configured(CONFIG | {"extenders": [{"managedResources": managed}]}).profiles

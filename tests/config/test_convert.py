@@ -221,4 +221,5 @@ def test_plugins_that_kubernetes_still_has_keep_their_order_weight_and_args(tmp_
                 assert [name for name in new.points[point] if name in kept] == kept
             assert new.name == old.name
             assert [new.weights.get(n) for n in same] == [old.weights.get(n) for n in same]
-            assert [new.args.get(n) for n in same] == [old.args[n] for n in same]
+            then, now = (each.plugin_config(as_scheduler_reads=True) for each in (old, new))
+            assert [now.get(n) for n in same] == [then.get(n) for n in same]

@@ -130,6 +130,11 @@ def test_a_retired_predicate_is_refused_by_name():
         configured(POLICY | {"predicates": [{"name": "CheckNodeCondition"}]})
 
 
+def test_a_predicate_without_a_name_says_so():
+    with pytest.raises(InvalidInput, match=r"predicates\[0\]\.name: is required"):
+        configured(POLICY | {"predicates": [{}]})
+
+
 def test_an_alpha_version_is_refused_with_the_way_on():
     with pytest.raises(InvalidInput) as caught:
         configured(version("v1alpha1") | {"algorithmSource": {}})

@@ -71,7 +71,7 @@ def _show(file: str, configuration: Configuration) -> None:
         print(f"warning: {warning}", file=sys.stderr)
     print(f"{file} is valid.")
     for profile in configuration.profiles:
-        print(f"\nprofile {profile.name}")
+        print(f"\nprofile {profile.name if profile.name.isprintable() else ascii(profile.name)}")
         scores = [f"{name}:{weight}" for name, weight in profile.weights.items()]
         for point, names in (profile.points | {"score": scores}).items():
             if names:

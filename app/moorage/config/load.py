@@ -7,7 +7,6 @@ from functools import cached_property
 
 import orjson
 
-from moorage.config.attachment import left_to_others
 from moorage.config.beta import with_v1_fields
 from moorage.config.configmap import unwrapped
 from moorage.config.decode import Findings
@@ -95,9 +94,6 @@ def load(source: Source, catalogue: Catalogue, leniency: Leniency = _STRICT) -> 
     check_process_settings(document, findings)
     check_extenders(document.extenders, findings)
     check_tls_files(document.extenders, findings)
-    for path, name in left_to_others(document.extenders):
-        message = f'Moorage takes this entry for another extender\'s, and does not count "{name}"'
-        findings.warn(path, message)
     profiles = resolve_profiles(document, version, catalogue, findings)
     if faults := reading.faults():
         raise InvalidInput(faults)

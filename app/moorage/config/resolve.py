@@ -8,7 +8,7 @@ from moorage.config.attachment import left_to_others
 from moorage.config.decode import Findings
 from moorage.config.expand import expand
 from moorage.config.settings import SETTINGS, Settings
-from moorage.config.versions import Catalogue, Version
+from moorage.config.versions import COUNTING_FOR_OTHERS, KUBE_SCHEDULER, Catalogue, Version
 from moorage.documents.faults import FieldPath, Json, suggestion
 from moorage.sdk import PluginArgs
 
@@ -57,7 +57,7 @@ def resolve_profiles(
         for resource in extender.managed_resources
         if resource.ignored_by_scheduler
     ]
-    uncounted = [name for _, name in left_to_others(document.extenders)]
+    uncounted = _left_to_others(document, version, findings)
     written = document.profiles or [schema.Profile()]
     resolved: list[ResolvedProfile] = []
     for index, profile in enumerate(written):
@@ -95,6 +95,20 @@ def resolve_profiles(
         ):
             _report_queue_sort(path, findings)
     return resolved
+
+
+def _left_to_others(document: schema.Document, version: Version, findings: Findings) -> list[str]:
+    """Return the resources that Moorage does not count, and warn of each that is another's."""
+    names = []
+    for path, name in left_to_others(document.extenders):
+        if version in COUNTING_FOR_OTHERS:
+            outcome = f'but under {version.name} still counts "{name}"; under v1 it does not'
+        else:
+            outcome = f'and does not count "{name}"'
+            names.append(name)
+        if version is not KUBE_SCHEDULER:  # That file need not be Moorage's too.
+            findings.warn(path, f"Moorage takes this entry for another extender's, {outcome}")
+    return names
 
 
 def _also_ignoring(fit: PluginArgs, resources: list[str]) -> PluginArgs:

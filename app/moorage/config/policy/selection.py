@@ -74,7 +74,9 @@ def _redeclared(
 
 def _unknown(section: str, entry: Entry, leniency: Leniency, findings: Findings) -> None:
     path, name = (*entry.path, "name"), entry.name
-    if name in RETIRED and leniency.drop_retired:
+    if not name:
+        findings.fault(path, f"is required; name one of the built-in {section}")
+    elif name in RETIRED and leniency.drop_retired:
         findings.warn(path, f'dropped "{name}", which Kubernetes removed before 1.22')
     elif name in RETIRED:
         findings.fault(path, f'"{name}" was removed before 1.22; `moorage convert` drops it')
