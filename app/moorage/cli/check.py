@@ -1,3 +1,5 @@
+"""The `moorage check` command."""
+
 import sys
 import textwrap
 from pathlib import Path
@@ -39,9 +41,15 @@ def check(
 
 def _result(file: str, catalogue: Catalogue) -> Configuration | InvalidInput:
     try:
-        return Profiles(load(Source.read(Path(file)), catalogue), catalogue).configuration
+        configuration = load(Source.read(Path(file)), catalogue)
     except InvalidInput as error:
         return error
+    try:
+        return Profiles(configuration, catalogue).configuration
+    except InvalidInput as error:
+        # A plugin may have failed to start because its args went to a misspelt name.
+        unused = [warning for warning in configuration.warnings if "pluginConfig" in warning.path]
+        return InvalidInput([*error.faults, *unused])
 
 
 def _as_json(result: Configuration | InvalidInput) -> Json:
@@ -63,7 +71,7 @@ def _show(file: str, configuration: Configuration) -> None:
         print(f"warning: {warning}", file=sys.stderr)
     print(f"{file} is valid.")
     for profile in configuration.profiles:
-        print(f"\nprofile {profile.name}")
+        print(f"\nprofile {profile.name if profile.name.isprintable() else ascii(profile.name)}")
         scores = [f"{name}:{weight}" for name, weight in profile.weights.items()]
         for point, names in (profile.points | {"score": scores}).items():
             if names:

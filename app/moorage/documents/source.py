@@ -59,6 +59,11 @@ class Source:
             path = path[:-1]
         return replace(fault, file=self.file, line=fault.line or lines.get(path))
 
+    @property
+    def text(self) -> str:
+        """The whole source, decoded."""
+        return self._text
+
     def located(self, error: InvalidInput, document: int = 0) -> list[Fault]:
         return [self.locate(fault, document) for fault in error.faults]
 

@@ -68,10 +68,10 @@ class Options:
 
 def load_profiles(source: Source, catalogue: Catalogue) -> Profiles:
     """Build a configuration's profiles, and log its warnings."""
-    profiles = Profiles(load(source, catalogue), catalogue)
-    for warning in profiles.configuration.warnings:
+    configuration = load(source, catalogue)
+    for warning in configuration.warnings:  # First, as one may explain why a plugin cannot start.
         log.warning("%s", warning)
-    return profiles
+    return Profiles(configuration, catalogue)
 
 
 async def assemble(options: Options, also_watch: Iterable[Kind] = ()) -> Service:
