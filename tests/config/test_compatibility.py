@@ -199,12 +199,12 @@ def test_a_resource_that_no_node_lists(tmp_path, extenders, fits):
     assert ['does not count "example.com/card"' in w.message for w in warnings] == [True] * fits
 
 
-def test_a_policy_counts_anothers_resource_until_it_is_converted(tmp_path):
+def test_a_policy_leaves_anothers_resource_too_before_and_after_it_is_converted(tmp_path):
     policy = {"apiVersion": "v1", "kind": "Policy", "extenders": [OTHER | CARD | {"bindVerb": "b"}]}
     old, new = configured(policy), configured(moorage("convert", saved(tmp_path, policy)).stdout)
     ignored = [each.profiles[0].args["NodeResourcesFit"].ignored_resources for each in (old, new)]
-    assert ignored == [None, ["example.com/card"]]
-    assert 'under Policy still counts "example.com/card"' in old.warnings[0].message
+    assert ignored == [["example.com/card"]] * 2
+    assert 'does not count "example.com/card"' in old.warnings[0].message
 
 
 def test_the_check_says_that_moorage_must_know_of_anothers_resource(tmp_path):

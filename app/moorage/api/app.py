@@ -25,6 +25,7 @@ def create_app(service: Service, metrics: Metrics, access: Access) -> FastAPI:
         summary="kube-scheduler's decisions behind HTTP, extensible in Python.",
         description="The examples work as given on the cluster of `moorage serve --demo`.",
         version=about.VERSION,
+        openapi_tags=[{"name": "placement"}, {"name": "extender"}],
         redoc_url=None,
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
@@ -33,8 +34,9 @@ def create_app(service: Service, metrics: Metrics, access: Access) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.add_middleware(AccessMiddleware, access=access)
-    app.include_router(questions.router(service, metrics))
-    app.include_router(extender.router(service, metrics))
+    # These go on the application itself, since FastAPI matches an included router's paths twice.
+    extender.install(app, service, metrics)
+    questions.install(app, service, metrics)
     app.include_router(objects.router(service))
     app.include_router(about.router(service))
     app.include_router(about.health_router(service, metrics))

@@ -8,7 +8,7 @@ from moorage.config.attachment import left_to_others
 from moorage.config.decode import Findings
 from moorage.config.expand import expand
 from moorage.config.settings import SETTINGS, Settings
-from moorage.config.versions import COUNTING_FOR_OTHERS, KUBE_SCHEDULER, Catalogue, Version
+from moorage.config.versions import KUBE_SCHEDULER, Catalogue, Version
 from moorage.documents.faults import FieldPath, Json, suggestion
 from moorage.sdk import PluginArgs
 
@@ -101,12 +101,9 @@ def _left_to_others(document: schema.Document, version: Version, findings: Findi
     """Return the resources that Moorage does not count, and warn of each that is another's."""
     names = []
     for path, name in left_to_others(document.extenders):
-        if version in COUNTING_FOR_OTHERS:
-            outcome = f'but under {version.name} still counts "{name}"; under v1 it does not'
-        else:
-            outcome = f'and does not count "{name}"'
-            names.append(name)
+        names.append(name)
         if version is not KUBE_SCHEDULER:  # That file need not be Moorage's too.
+            outcome = f'and does not count "{name}"'
             findings.warn(path, f"Moorage takes this entry for another extender's, {outcome}")
     return names
 

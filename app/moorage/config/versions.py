@@ -128,8 +128,5 @@ KUBE_SCHEDULER = Version("v1", V1_POINTS, V1.defaults)
 POLICY = Version("Policy", _BETA_POINTS | LEGACY_POINTS, {})
 """What a Policy is translated to: no defaults, and every plugin that one can ask for."""
 
-COUNTING_FOR_OTHERS = (POLICY, V1BETA2, V1BETA3)
-"""Under these, as released, Moorage also counts the resources that other extenders manage."""
-
 VERSIONS = {version.api_version: version for version in (V1, V1BETA3, V1BETA2, V1BETA1)}
 IN_TREE = frozenset(name for version in VERSIONS.values() for name in version.in_tree)

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import orjson
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import FastAPI, Path, Request, Response
 
 from moorage.api.metrics import Metrics
 from moorage.api.request_info import RequestInfo
@@ -73,13 +73,12 @@ _BIND = _Verb(
 )
 
 
-def router(service: Service, metrics: Metrics) -> APIRouter:
-    """Return the routes of filter, prioritize, preempt and bind."""
-    routes, extender = APIRouter(tags=["extender"]), service.extender
-    args = ArgsReader(service.cluster)
+def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
+    """Add the endpoints of filter, prioritize, preempt and bind."""
+    extender, args = service.extender, ArgsReader(service.cluster)
 
     def endpoint(verb: _Verb) -> Callable[[_Answer], None]:
-        return lambda answer: _add_routes(routes, verb, answer, service, metrics)
+        return lambda answer: _add_routes(app, verb, answer, service, metrics)
 
     @endpoint(_FILTER)
     async def filter(info: RequestInfo, body: bytes) -> Response:
@@ -115,25 +114,24 @@ def router(service: Service, metrics: Metrics) -> APIRouter:
         await extender.mode(info.profile).bind(info.profile, pod, node_name, deadline)
         return reply({"Error": ""})
 
-    return routes
-
 
 def _add_routes(
-    routes: APIRouter, verb: _Verb, answer: _Answer, service: Service, metrics: Metrics
+    app: FastAPI, verb: _Verb, answer: _Answer, service: Service, metrics: Metrics
 ) -> None:
     name, failures = verb.name, (422,) if verb.has_error_field else (422, 500, 503)
     described: Json = {
+        "tags": ["extender"],
         "summary": verb.summary,
         "response_model": verb.result,
         "responses": problems(403, 404, 413, *failures),
         "openapi_extra": takes(verb.request, verb.example),
     }
 
-    @routes.post(f"/{name}", operation_id=name, **described)
+    @app.post(f"/{name}", operation_id=name, **described)
     async def by_pod(request: Request) -> Response:
         return await respond(None, await request.body())
 
-    @routes.post(f"/profiles/{{profile}}/{name}", operation_id=f"{name}_in_profile", **described)
+    @app.post(f"/profiles/{{profile}}/{name}", operation_id=f"{name}_in_profile", **described)
     async def by_path(request: Request, profile: _ProfileName) -> Response:
         return await respond(profile, await request.body())
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import FastAPI, Query, Request, Response
 
 from moorage.api.metrics import Metrics
 from moorage.api.request_info import RequestInfo
@@ -31,12 +31,12 @@ _SMALL_BODY = 32 * 1024
 _BODY = "The body is JSON or YAML. It may also be bare manifests, as `kubectl apply` takes them."
 
 
-def router(service: Service, metrics: Metrics) -> APIRouter:
-    """Return the routes that explain and place pods, and list past decisions."""
-    routes = APIRouter(prefix="/v1", tags=["placement"])
+def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
+    """Add the endpoints that explain and place pods, and list past decisions."""
 
-    @routes.post(
-        "/explain",
+    @app.post(
+        "/v1/explain",
+        tags=["placement"],
         summary="Where would this pod go, and why?",
         description=_BODY,
         response_model=answers.Explanation,
@@ -50,8 +50,9 @@ def router(service: Service, metrics: Metrics) -> APIRouter:
             info.outcome = "ok" if answer["node"] else "refused"
             return reply(answer)
 
-    @routes.post(
-        "/placements",
+    @app.post(
+        "/v1/placements",
+        tags=["placement"],
         summary="Where would all of these go? Or, with commit, put them there",
         description=_BODY,
         response_model=answers.Placements,
@@ -65,8 +66,9 @@ def router(service: Service, metrics: Metrics) -> APIRouter:
             info.outcome = "ok" if answer["placed"] == len(answer["placements"]) else "refused"
             return reply(answer)
 
-    @routes.get(
-        "/decisions",
+    @app.get(
+        "/v1/decisions",
+        tags=["placement"],
         summary="Why is my pod pending, or why there?",
         response_model=answers.Decisions,
         responses=problems(422),
@@ -78,8 +80,6 @@ def router(service: Service, metrics: Metrics) -> APIRouter:
         key = f"default/{pod}" if pod and "/" not in pod else pod or None
         records = islice(service.history.newest_first(key), limit)
         return reply({"decisions": [record.as_json() for record in records]})
-
-    return routes
 
 
 async def _body_of(request: Request) -> bytes:
