@@ -5,29 +5,53 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
+from moorage.documents.lookalikes import lookalike_in
+
 Json: TypeAlias = dict[str, Any]
 FieldPath: TypeAlias = tuple[str | int, ...]
+
+_LONGEST_STEP = 320  # A label key has 317 characters at most.
+_CONTINUED = "\n  "
+
+
+def printable(text: str) -> str:
+    """Return text with its control and invisible characters escaped, for a terminal or a log."""
+    if text.isprintable():
+        return text
+    return "".join([each if each.isprintable() else ascii(each)[1:-1] for each in text])
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
+    """One thing wrong with an input, and its place. Its text is safe to print."""
+
     path: FieldPath
     message: str
     file: str | None = None
     line: int | None = None
 
+    def __post_init__(self) -> None:
+        # Only indented lines may follow the first, so that none can pass for another fault.
+        safe = _CONTINUED.join(map(printable, self.message.split(_CONTINUED)))
+        object.__setattr__(self, "message", safe)
+
     @property
     def field(self) -> str:
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
-        return "".join(steps).removeprefix(".")
+        """The path as people write it, such as `spec.containers[0].name`."""
+        steps = (
+            f"[{step}]" if isinstance(step, int) else f".{str(step)[:_LONGEST_STEP]}"
+            for step in self.path
+        )
+        return printable("".join(steps).removeprefix("."))
 
     def under(self, *path: str | int) -> "Fault":
+        """Return this fault as seen from a document that holds its own at `path`."""
         return replace(self, path=(*path, *self.path))
 
     def __str__(self) -> str:
-        place = self.file
+        place = printable(self.file or "")
         if self.line:
-            place = f"{self.file}:{self.line}" if self.file else f"line {self.line}"
+            place = f"{place}:{self.line}" if place else f"line {self.line}"
         return ": ".join(part for part in (place, self.field, self.message) if part)
 
 
@@ -41,10 +65,12 @@ class InvalidInput(Exception):
         return "\n".join(map(str, self.faults))
 
     def under(self, *path: str | int) -> "InvalidInput":
+        """Return these faults as seen from a document that holds their own at `path`."""
         return InvalidInput(fault.under(*path) for fault in self.faults)
 
 
 def invalid(message: str, *path: str | int) -> InvalidInput:
+    """Return the error for a single fault in the field at `path`."""
     return InvalidInput([Fault(path, message)])
 
 
@@ -87,7 +113,9 @@ def shown(value: object) -> str:
         case int() | float():
             return str(value)
         case str():
-            return f'"{value}"' if len(value) <= 80 else f"a string of {len(value)} characters"
+            is_short = len(value) <= 80
+            text = f'"{printable(value)}"' if is_short else f"a string of {len(value)} characters"
+            return f"{text} with {odd}" if (odd := lookalike_in(value)) else text
         case list() | tuple():
             return "a list"
     return "an object"

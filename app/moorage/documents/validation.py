@@ -1,11 +1,12 @@
 """Pydantic's findings, as faults that name the field, the cause and the remedy."""
 
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import islice
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Required, Union, get_args, get_origin, get_type_hints
 
+import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails, SchemaValidator
 from typing_extensions import is_typeddict
@@ -19,6 +20,7 @@ from moorage.documents.faults import (
     shown,
     suggestion,
 )
+from moorage.documents.lookalikes import lookalike_in
 
 _EXPECTED = {
     "string_type": "a string",
@@ -44,33 +46,36 @@ _HOMES = {
     "matchLabels": "a label selector",
 }
 _ALIKE = 0.84  # Any lower, and real fields pass for misspellings of one another.
-_MOST_UNKNOWN_FIELDS = 1000
+_MOST_UNKNOWN_FIELDS, _MOST_SLIPS = 1000, 20
+_FREE_TEXT = ("annotations", "conditions")
 
 
 def check(schema: type, value: object, *, typed: bool = False) -> Json:
     """Validate an object against a TypedDict, and return just the fields that it names.
 
-    An object `typed` by a person is also searched for misspelt and misplaced fields. Any other
-    unknown field passes, since a newer Kubernetes may have added it.
+    An object `typed` by a person is also searched for misspelt and misplaced fields, and for
+    pasted characters. Any other unknown field passes, since a newer Kubernetes may have added it.
+    Null labels and quantities are mended in place.
     """
     try:
         known: Json = _validator(schema).validate_python(value, strict=True)
     except ValidationError as error:
+        has_null = any(details["input"] is None for details in error.errors(include_url=False))
+        if has_null and _mend_nulls(schema, value):
+            return check(schema, value, typed=typed)
         raise InvalidInput(_error_faults(schema, error)) from None
-    if typed and known != value:
-        unknown = islice(_unknown_fields(value, known, ()), _MOST_UNKNOWN_FIELDS)
-        if faults := [
-            Fault(path, slip) for path in unknown if (slip := _slip(schema, _shape(path)))
-        ]:
-            raise InvalidInput(faults)
+    if typed and (faults := list(islice(_slips(schema, value, known), _MOST_SLIPS))):
+        raise InvalidInput(faults)
     return known
 
 
 def model_faults(model: type[BaseModel], error: ValidationError) -> list[Fault]:
+    """Return a fault for each thing that a model found wrong."""
     return [describe(model, details) for details in error.errors(include_url=False)]
 
 
 def describe(schema: type, details: ErrorDetails) -> Fault:
+    """Put one of Pydantic's findings in plain words."""
     path, kind, given = details["loc"], details["type"], shown(details["input"])
     context = details.get("ctx", {})
     if kind == "extra_forbidden":
@@ -99,14 +104,62 @@ def _error_faults(schema: type, error: ValidationError) -> Iterator[Fault]:
         *around, field = details["loc"] or ("",)
         siblings = islice(details["input"], 100) if details["type"] == "missing" else ()
         if typed := nearest(str(field), siblings, _ALIKE):
-            yield Fault((*around, typed), f'unknown field; did you mean "{field}"?')
+            yield Fault((*around, typed), _misspelt(typed, str(field)))
         else:
             yield describe(schema, details)
 
 
+def _mend_nulls(schema: Any, value: object) -> bool:
+    """Make null strings in lists and maps empty, and drop null quantities, as kubectl does.
+
+    Return whether there were any.
+    """
+    if not isinstance(value, dict | list):
+        return False
+    schema = _bare(schema)
+    if not get_args(schema):
+        parts = _fields(schema) if isinstance(value, dict) else {}
+        return sum(_mend_nulls(parts[key], value[key]) for key in value if key in parts) > 0
+    entry = get_args(schema)[-1]
+    if get_origin(schema) is not type(value):
+        return False
+    if entry is not str and _bare(entry) is not object:
+        return sum(_mend_nulls(entry, item) for _, item in _entries(value)) > 0
+    nulls = [key for key, item in _entries(value) if item is None]
+    for key in nulls:
+        if entry is str:
+            value[key] = ""
+        else:
+            # `kubectl create` makes it 0, but `apply` drops it, and then the limit is requested.
+            del value[key]
+    return bool(nulls)
+
+
+def _slips(schema: type, value: object, known: Json) -> Iterator[Fault]:
+    if known != value:
+        for path in islice(_unknown_fields(value, known, ()), _MOST_UNKNOWN_FIELDS):
+            if slip := _slip(schema, _shape(path)):
+                yield Fault(path, slip)
+    if not orjson.dumps(known).isascii():
+        yield from _pasted(known, ())
+
+
+def _pasted(value: Any, path: FieldPath) -> Iterator[Fault]:
+    """Yield the names and values that look right, but would match nothing."""
+    for key, item in _entries(value):
+        if odd := lookalike_in(f"{key} {item}" if isinstance(item, str) else str(key)):
+            yield Fault((*path, key), _retype(odd))
+        elif isinstance(item, dict | list) and key not in _FREE_TEXT:
+            yield from _pasted(item, (*path, key))
+
+
+def _entries(value: Json | list[Any]) -> Iterable[tuple[Any, Any]]:
+    return value.items() if isinstance(value, dict) else enumerate(value)
+
+
 def _unknown_fields(value: Any, known: Any, path: FieldPath) -> Iterator[FieldPath]:
     """Yield where validation left something out."""
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+    for key, item in _entries(value):
         if isinstance(known, dict) and key not in known:
             yield (*path, key)
         elif isinstance(item, dict | list) and item != known[key]:
@@ -121,8 +174,19 @@ def _shape(path: FieldPath) -> FieldPath:
 def _slip(schema: type, path: FieldPath) -> str | None:
     name = str(path[-1])
     if meant := nearest(name, _fields_at(schema, path[:-1]), _ALIKE):
-        return f'unknown field; did you mean "{meant}"?'
+        return _misspelt(name, meant)
+    if odd := lookalike_in(name):
+        return _retype(odd)
     return f"does nothing here; it belongs in {_HOMES[name]}" if name in _HOMES else None
+
+
+def _misspelt(name: str, meant: str) -> str:
+    odd = lookalike_in(name)
+    return _retype(odd) if odd else f'unknown field; did you mean "{meant}"?'
+
+
+def _retype(character: str) -> str:
+    return f"has {character}; retype it in plain characters"
 
 
 @cache
@@ -149,11 +213,12 @@ def _fields_at(schema: Any, path: FieldPath) -> list[str]:
 
 
 def _bare(annotation: Any) -> Any:
-    while get_origin(annotation) in (Annotated, Union, types.UnionType):
+    while get_origin(annotation) in (Annotated, Required, Union, types.UnionType):
         annotation = get_args(annotation)[0]
     return annotation
 
 
+@cache
 def _fields(schema: Any) -> dict[str, Any]:
     if is_typeddict(schema):
         return get_type_hints(schema)
