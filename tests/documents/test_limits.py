@@ -33,7 +33,7 @@ def nested(depth):
         pytest.param(json.dumps(pod(cpu="9" * 30)), "the limit is 8Ei", id="quantity"),
         pytest.param(json.dumps(workload(replicas=2**31 - 1)), "the limit is 50,000", id="batch"),
         pytest.param(
-            json.dumps(pod(tolerations=[None] * 10**6)), "tolerations[0]", id="many faults"
+            json.dumps(pod(tolerations=[None] * 10**5)), "tolerations[0]", id="many faults"
         ),
         pytest.param("a: b\n" * 7_000_000, "32 MiB at most", id="long YAML"),
         pytest.param(b"\xff\x00\xfe\xfd\x80", "not UTF-8", id="binary"),

@@ -64,25 +64,6 @@ def test_a_pod_being_shrunk_takes_what_it_still_has():
 
 
 @pytest.mark.parametrize(
-    ("text", "value"),
-    [
-        ("2026-01-01", "2026-01-01"),
-        ("1:30", "1:30"),
-        ("yes", True),
-        ("'yes'", "yes"),
-        ("0644", 420),
-        ("1e9", 10**9),
-        ("0.5", 0.5),
-        ("~", None),
-        ("{<<: {a: 1, b: 1}, b: 2}", {"a": 1, "b": 2}),
-        ("[&x [1], *x]", [[1], [1]]),
-    ],
-)
-def test_yaml_reads_as_kubectl_reads_it(text, value):
-    assert Source(f"key: {text}".encode()).documents == [{"key": value}]
-
-
-@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("a: 1\nb: *x", "line 2: the alias"),

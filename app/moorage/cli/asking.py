@@ -32,6 +32,7 @@ ProfileName = Annotated[
 
 
 def source_of(file: str) -> Source:
+    """Read the file that `-f` names, or standard input for `-`."""
     return Source(sys.stdin.buffer.read(), "<stdin>") if file == "-" else Source.read(Path(file))
 
 
@@ -39,6 +40,7 @@ def source_of(file: str) -> Source:
 async def ready_scheduler(
     options: Options, also: Profiles | None = None
 ) -> AsyncIterator[Scheduler]:
+    """Run a scheduler for the length of the block, once its state is listed or has failed."""
     if options.state and not (options.state.exists() or options.demo or options.cluster):
         raise invalid(f"{options.state} does not exist; seed it with --cluster", "--state")
     scheduler = await assemble(options, also.watches if also else ())
@@ -56,7 +58,7 @@ async def ready_scheduler(
 
 
 def require_nodes(scheduler: Scheduler, question: PlacementSpec) -> None:
-    """With no nodes at all, "does not fit" would hide a forgotten flag."""
+    """Refuse a question with no nodes at all, where "does not fit" would hide a missing flag."""
     if question.cluster is None and not question.add_nodes:
         scheduler.require_ready()
         if not scheduler.cluster.table.nodes:
@@ -83,4 +85,5 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def print_json(answer: Json) -> None:
+    """Print an answer as indented JSON."""
     print(orjson.dumps(answer, option=orjson.OPT_INDENT_2).decode())

@@ -20,11 +20,14 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class NodeAffinityTerms(NamedTuple):
+    """A pod's node affinity: its required terms, and its preferred ones with their weights."""
+
     required: NodeSelector | None = None
     preferred: tuple[tuple[int, NodeSelectorTerm], ...] = ()
 
     @classmethod
     def parse(cls, affinity: Json | None) -> "NodeAffinityTerms":
+        """Read `spec.affinity.nodeAffinity`, leaving out preferences that weigh nothing."""
         if not affinity:
             return _NO_NODE_AFFINITY
         required = affinity.get(REQUIRED)
@@ -42,6 +45,8 @@ _NO_NODE_AFFINITY = NodeAffinityTerms()
 
 
 class PodAffinityTerm(NamedTuple):
+    """One term of pod affinity or anti-affinity: which pods, and within which topology."""
+
     pods: PodSelector
     topology_key: str
     anti: bool
@@ -52,6 +57,7 @@ class PodAffinityTerm(NamedTuple):
 
 
 def pod_affinity_terms(affinity: Json, metadata: Json) -> tuple[PodAffinityTerm, ...]:
+    """Return all the pod affinity and anti-affinity terms in a pod's `spec.affinity`."""
     terms = []
     seen: Counter[object] = Counter()
     for anti, section in enumerate((affinity.get("podAffinity"), affinity.get("podAntiAffinity"))):
@@ -88,6 +94,8 @@ def _with_keys(
 
 
 class SpreadConstraint(NamedTuple):
+    """A topology spread constraint. `hard` stands for DoNotSchedule."""
+
     max_skew: int
     topology_key: str
     hard: bool
@@ -98,6 +106,7 @@ class SpreadConstraint(NamedTuple):
 
     @classmethod
     def parse(cls, constraint: Json, labels: Labels) -> "SpreadConstraint":
+        """Read a constraint, taking the values of its matchLabelKeys from the pod's labels."""
         selector = Selector.parse(constraint.get("labelSelector"))
         return cls(
             constraint["maxSkew"],

@@ -23,6 +23,7 @@ def shared_mapping(mapping: Mapping[str, _V] | None) -> Mapping[str, _V]:
 
 
 def shared(value: _H) -> _H:
+    """Return an equal value that was seen lately, or else this one, so that pods share it."""
     return _first(value)  # type: ignore[return-value]
 
 
@@ -37,6 +38,7 @@ def _mapping(items: tuple[tuple[str, Any], ...]) -> Mapping[str, Any]:
 
 
 def without(fields: Json, unwanted: frozenset[str]) -> Json:
+    """Return a shallow copy of an object, less some of its fields."""
     kept = fields.copy()
     for name in unwanted.intersection(fields):
         del kept[name]
@@ -44,7 +46,7 @@ def without(fields: Json, unwanted: frozenset[str]) -> Json:
 
 
 def trimmed_metadata(metadata: Json) -> Json:
-    """Drop what changes with every write, and what repeats the object."""
+    """Return metadata without managedFields, resourceVersion and kubectl's last-applied copy."""
     kept = dict(metadata)
     kept.pop("managedFields", None)
     kept.pop("resourceVersion", None)
@@ -54,7 +56,7 @@ def trimmed_metadata(metadata: Json) -> Json:
 
 
 def as_json(value: object, option: int = 0) -> bytes:
-    """Write JSON. orjson reads deeper nesting than it writes, so this is where that is refused."""
+    """Return a value as JSON. Raise InvalidInput if it is nested too deeply to be written."""
     try:
         return orjson.dumps(value, option=option)
     except orjson.JSONEncodeError as error:
@@ -64,5 +66,6 @@ def as_json(value: object, option: int = 0) -> bytes:
 
 
 def packed(manifest: Json) -> bytes:
+    """Return a manifest as JSON that takes no more memory than its length, for keeping."""
     # orjson's result keeps its whole working buffer; a copy is as small as the text.
     return bytes(memoryview(as_json(manifest)))

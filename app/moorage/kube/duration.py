@@ -10,6 +10,7 @@ _PART = re.compile(rf"([0-9]+\.?[0-9]*|\.[0-9]+)({'|'.join(_UNITS)})")
 
 
 def seconds(duration: str) -> float:
+    """Return a duration in seconds, or raise ValueError."""
     size = duration[1:] if duration[:1] in "+-" else duration
     if size != "0" and (not size or len(size) > 64 or _PART.sub("", size)):
         raise ValueError(f'"{duration}" is not a duration; write one such as 5s or 1m30s')

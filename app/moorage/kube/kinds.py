@@ -31,10 +31,11 @@ class Kind:
 
     @property
     def url(self) -> str:
+        """The API server's path for this kind's objects in all namespaces."""
         return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.plural}"
 
     def describes(self, api_version: object, kind: object) -> bool:
-        """Whether an object of this apiVersion and kind is one. Any version of the group is."""
+        """Whether this apiVersion and kind name this one. Any version of its group does."""
         return kind == self.name and (
             not isinstance(api_version, str) or api_version.rpartition("/")[0] == self.group
         )
@@ -46,6 +47,7 @@ class Kind:
         return f"{metadata.get('namespace') or 'default'}/{name}" if self.namespaced else name
 
     def parse(self, manifest: object, *, typed: bool = False) -> Json:
+        """Validate an object, and return what the state keeps of it."""
         kept = check(self.fields or schema.Object, manifest, typed=typed and bool(self.fields))
         if (self.whole or not self.fields) and isinstance(manifest, dict):
             kept = dict(manifest)
@@ -107,4 +109,5 @@ def merged(wanted: Iterable[Kind]) -> list[Kind]:
 
 
 def with_built_in(wanted: Iterable[Kind]) -> list[Kind]:
+    """Return the kinds that Moorage itself reads, and the wanted ones, each once."""
     return merged((*BUILT_IN, *wanted))

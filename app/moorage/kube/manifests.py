@@ -1,22 +1,27 @@
 """Kubernetes objects out of documents as people have them: lists, streams, Helm output."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from moorage.documents.faults import Fault, FieldPath, InvalidInput, Json, invalid, nearest, shown
+from moorage.documents.faults import Fault, FieldPath, InvalidInput, Json, invalid, shown
+from moorage.documents.packed import Packed, unpack
 from moorage.documents.source import Source
-from moorage.kube import kinds
+from moorage.documents.validation import check
+from moorage.kube import kinds, limits, object_schema
 from moorage.kube.kinds import Kind
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod, is_finished
+from moorage.kube.type_meta import Warn, identify
 
 T = TypeVar("T")
 
 _MOST_FAULTS, _DEEPEST_LIST = 20, 12
+_BUILT_IN = {kind.resource for kind in kinds.BUILT_IN}
+_EMPTY_LIST = {"apiVersion", "kind", "metadata"}
 
 
 class Resource(NamedTuple):
-    """Any object but a pod or a node."""
+    """An object that is neither a pod nor a node, with its kind."""
 
     kind: Kind
     manifest: Json
@@ -29,6 +34,8 @@ def objects_in(
     document: object, path: FieldPath = (), default_kind: str | None = None
 ) -> Iterator[tuple[FieldPath, Json]]:
     """Yield each object of a document with its path, giving list items their list's kind."""
+    if isinstance(document, Packed):
+        document = unpack(document, path)
     if document is None:
         if path and isinstance(path[-1], int):  # Skipping it would shift the answers after it.
             raise invalid("must be a Kubernetes object, not null", *path)
@@ -41,17 +48,33 @@ def objects_in(
         return
     if not isinstance(document, dict):
         raise invalid(f"must be a Kubernetes object, not {shown(document)}", *path)
-    kind = document.get("kind") or ("List" if "items" in document else default_kind)
-    if not kind:
-        raise invalid("is required, such as Node or Pod", *path, "kind")
+    kind = document.get("kind") or ("List" if "items" in document else None)
+    if not kind and not (kind := _implied_kind(document, default_kind)):
+        raise invalid("is required, such as Deployment, Pod or Node", *path, "kind")
     if not isinstance(kind, str):
         raise invalid(f"must be a string, not {shown(kind)}", *path, "kind")
-    if kind == "List" or (kind.endswith("List") and "items" in document):
-        item_kind = kind.removesuffix("List") or default_kind
-        yield from objects_in(document.get("items"), (*path, "items"), item_kind)
+    if kind == "List" and "items" not in document and document.keys() - _EMPTY_LIST:
+        raise invalid("is required in a List", *path, "items")
+    if kind == "List" or _is_list(document, kind):
+        item_kind = kind.removesuffix("List") if kind.endswith("List") else None
+        yield from objects_in(document.get("items"), (*path, "items"), item_kind or default_kind)
     else:
         document["kind"] = kind
         yield path, document
+
+
+def _implied_kind(document: Json, default_kind: str | None) -> str | None:
+    """A pod or a node may leave out its kind, but a workload that does is neither."""
+    spec = document.get("spec")
+    is_workload = isinstance(spec, dict) and ("template" in spec or "jobTemplate" in spec)
+    return None if is_workload and default_kind in ("Pod", "Node") else default_kind
+
+
+def _is_list(document: Json, kind: str) -> bool:
+    """kubectl opens whatever has items, however its kind is spelt."""
+    if kind.endswith("List"):
+        return "items" in document
+    return isinstance(document.get("items"), list) and "spec" not in document
 
 
 def read_all(
@@ -82,7 +105,8 @@ def read_each(
     source: Source, read: Callable[[Json], T], default_kind: str | None = None
 ) -> list[T]:
     """Like `read_all`, for every document of a source, with each fault's line."""
-    results, faults = [], source.repeated_keys()
+    reject_joined_objects(source)
+    results, faults = [], []
     for number, document in enumerate(source.documents):
         try:
             results += read_all(document, read, (), default_kind)
@@ -95,29 +119,55 @@ def read_each(
     return results
 
 
-def parse_object(manifest: Json, known: Iterable[Kind]) -> Parsed | None:
+def reject_joined_objects(source: Source) -> None:
+    """Refuse two objects with no `---` between them, of which kubectl silently drops the first."""
+    repeated = {fault.path for fault in source.repeats}
+    for fault in source.repeats:
+        around, key = fault.path[:-1], fault.path[-1]
+        is_object = any((*around, other) in repeated for other in ("kind", "spec", "status"))
+        if (key == "metadata" and is_object) or fault.path[1:] == ("items",):
+            missing = "---" if len(around) == 1 else "a dash"
+            message = f"appears twice, so an object would be lost; is {missing} missing above?"
+            raise InvalidInput([Fault(fault.path[1:], message, source.file, fault.line)])
+
+
+def repeated_key_warnings(source: Source) -> list[str]:
+    """Return a warning for each of the first few keys that a later one overrides."""
+    return list(map(str, source.repeated_keys()[:_MOST_FAULTS]))
+
+
+def parse_object(
+    manifest: Json, known: Sequence[Kind], warn: Warn = lambda _: None, *, limited: bool = False
+) -> Parsed | None:
     """Read an object that a person supplied. None means that scheduling has no use for it."""
-    for kind in known:
-        if kind.describes(manifest.get("apiVersion"), manifest["kind"]):
-            return parse_as(kind, manifest, typed=True)
-    reject_misspelt_kind(manifest, [kind.name for kind in known])
-    return None
+    kind = identify(manifest, known, warn)
+    return parse_as(kind, manifest, typed=True, limited=limited) if kind else None
 
 
-def parse_as(kind: Kind, manifest: Json, *, typed: bool = False) -> Parsed | None:
+def parse_as(
+    kind: Kind, manifest: Json, *, typed: bool = False, limited: bool = False
+) -> Parsed | None:
+    """Read an object of a known kind as the state keeps it. A finished pod gives None.
+
+    `typed` looks for a person's slips, and `limited` refuses an object past `kube.limits`.
+    """
     if kind is kinds.NODE:
-        return Node.parse(manifest, typed=typed)
-    if kind is not kinds.POD:
-        return Resource(kind, kind.parse(manifest, typed=typed))
-    pod = Pod.parse(manifest, typed=typed, name="")
-    if not pod.name:
-        raise invalid("is required", "metadata", "name")
-    return None if is_finished(manifest) else pod.compacted()
+        return Node.parse(manifest, typed=typed, limited=limited)
+    if kind is kinds.POD:
+        pod = Pod.parse(manifest, typed=typed, limited=limited, name="")
+        if not pod.name:
+            raise invalid("is required", "metadata", "name")
+        return None if is_finished(manifest) else pod.compacted()
+    if limited:
+        limits.check_size(manifest)
+    kept = kind.parse(manifest, typed=typed)
+    if limited and kind.fields and kind.resource in _BUILT_IN:
+        limits.check_selectors(_selecting(kind, check(kind.fields, manifest)))
+    return Resource(kind, kept)
 
 
-def reject_misspelt_kind(manifest: Json, names: list[str]) -> None:
-    """Refuse `kind: node`, which would otherwise be passed over as an unrelated kind."""
-    built_in = manifest.get("apiVersion") in (None, "v1", "apps/v1", "batch/v1")
-    kind = manifest["kind"]
-    if built_in and kind not in names and (meant := nearest(kind, names, cutoff=0.84)):
-        raise invalid(f'unknown kind {shown(kind)}; did you mean "{meant}"?', "kind")
+def _selecting(kind: Kind, known: Json) -> Json:
+    """A Service's selector is a bare map of labels, as a nodeSelector is."""
+    if kind.fields is object_schema.MapSelecting:
+        return {"matchLabels": (known.get("spec") or {}).get("selector")}
+    return known

@@ -9,7 +9,7 @@ import orjson
 
 from moorage.documents.faults import Json, invalid, shown
 from moorage.documents.validation import check
-from moorage.kube import schema
+from moorage.kube import limits, schema
 from moorage.kube.compact import packed, shared_mapping, trimmed_metadata, without
 from moorage.kube.pod import Pod
 from moorage.kube.quantity import amount, milli
@@ -23,7 +23,7 @@ _HEARTBEAT = frozenset(["lastHeartbeatTime"])
 
 @dataclass(slots=True, eq=False, repr=False)
 class Node:
-    """Treat it as immutable: a change makes a new Node, so forks can share the rest."""
+    """A node and its pods. Treat it as immutable: forks share it, and a change makes a new one."""
 
     name: str
     labels: Labels
@@ -40,10 +40,18 @@ class Node:
     """Like `requested`, with an assumed cpu and memory for containers that name none."""
 
     @classmethod
-    def parse(cls, manifest: object, *, typed: bool = False) -> "Node":
+    def parse(cls, manifest: object, *, typed: bool = False, limited: bool = False) -> "Node":
+        """Validate a manifest, and return its node with no pods.
+
+        `typed` looks for a person's slips, and `limited` refuses a node past `kube.limits`.
+        """
         if isinstance(manifest, dict) and manifest.get("kind") not in (None, "Node"):
             raise invalid(f'must be "Node", not {shown(manifest["kind"])}', "kind")
-        check(schema.Node, manifest, typed=typed)
+        if limited:
+            limits.check_size(manifest)
+        known = check(schema.Node, manifest, typed=typed)
+        if limited:
+            limits.check_node(known)
         assert isinstance(manifest, dict)
         metadata = manifest.get("metadata") or {}
         if not metadata.get("name"):
@@ -78,9 +86,11 @@ class Node:
         return manifest
 
     def with_pods(self, pods: tuple[Pod, ...]) -> "Node":
+        """Return this node with more pods on it, and their requests counted."""
         return self._changed(self.pods + pods, pods, 1)
 
     def without_pod(self, pod: Pod) -> "Node":
+        """Return this node with one of its pods gone, and its requests freed."""
         at = self.pods.index(pod)
         return self._changed(self.pods[:at] + self.pods[at + 1 :], [pod], -1)
 

@@ -21,61 +21,87 @@ from moorage.kube.schema import (
 
 
 class MapSelectorSpec(TypedDict, total=False):
+    """A spec that selects pods by a plain map of labels."""
+
     selector: dict[str, str] | None
 
 
 class MapSelecting(Object, total=False):
+    """A Service or a ReplicationController, read for its selector."""
+
     spec: MapSelectorSpec | None
 
 
 class SelectorSpec(TypedDict, total=False):
+    """A spec that selects pods by a label selector."""
+
     selector: LabelSelector | None
 
 
 class Selecting(Object, total=False):
+    """A ReplicaSet or a StatefulSet, read for its selector."""
+
     spec: SelectorSpec | None
 
 
 class DisruptionStatus(TypedDict, total=False):
+    """How many more evictions a budget allows, and those already under way."""
+
     disruptionsAllowed: Int32 | None
     disruptedPods: dict[str, str | None] | None
 
 
 class PodDisruptionBudget(Selecting, total=False):
+    """A bound on evictions among some pods, which preemption tries to respect."""
+
     status: DisruptionStatus | None
 
 
 class PriorityClass(Object, total=False):
+    """A named priority, which pods take through `priorityClassName`."""
+
     value: Int32 | None
     globalDefault: bool | None
     preemptionPolicy: Literal["PreemptLowerPriority", "Never"] | None
 
 
 class Phase(TypedDict, total=False):
+    """The status of a claim or a volume, such as Bound."""
+
     phase: str | None
 
 
 class PersistentVolumeClaim(Object, total=False):
+    """A request for storage that pods refer to by name."""
+
     spec: Required[PersistentVolumeClaimSpec]
     status: Phase | None
 
 
 class ClaimReference(TypedDict, total=False):
+    """The claim that a volume is bound to, or reserved for."""
+
     namespace: str | None
     name: str | None
     uid: str | None
 
 
 class VolumeNodeAffinity(TypedDict, total=False):
+    """The nodes that can reach a volume."""
+
     required: NodeSelector | None
 
 
 class CSISource(TypedDict):
+    """The CSI driver that serves a volume, and its identifier there."""
+
     driver: str
     volumeHandle: str
 
 
 class PersistentVolumeSpec(DiskSources, total=False):
+    """What a volume offers, where it can be reached, and who has it."""
+
     accessModes: list[str] | None
     capacity: ResourceList | None
     claimRef: ClaimReference | None
@@ -87,51 +113,73 @@ class PersistentVolumeSpec(DiskSources, total=False):
 
 
 class PersistentVolume(Object, total=False):
+    """A piece of storage that one claim can be bound to."""
+
     spec: Required[PersistentVolumeSpec]
     status: Phase | None
 
 
 class TopologyRequirement(TypedDict):
+    """The values of one node label that a storage class allows."""
+
     key: str
     values: list[str]
 
 
 class TopologyTerm(TypedDict, total=False):
+    """Requirements that a node must all meet for a volume to be made there."""
+
     matchLabelExpressions: list[TopologyRequirement] | None
 
 
 class StorageClass(Object, total=False):
+    """How, when and where volumes are made for claims."""
+
     provisioner: str | None
     volumeBindingMode: Literal["Immediate", "WaitForFirstConsumer"] | None
     allowedTopologies: list[TopologyTerm] | None
 
 
 class VolumeNodeResources(TypedDict, total=False):
+    """How many volumes a driver can attach to a node."""
+
     count: Count | None
 
 
 class CSINodeDriver(TypedDict, total=False):
+    """A CSI driver on a node, with its limit on volumes."""
+
     name: Required[str]
     allocatable: VolumeNodeResources | None
 
 
 class CSINodeSpec(TypedDict, total=False):
+    """The CSI drivers that a node runs."""
+
     drivers: list[CSINodeDriver] | None
 
 
 class CSINode(Object, total=False):
+    """The storage drivers of the node of the same name."""
+
     spec: CSINodeSpec | None
 
 
 class CSIDriverSpec(TypedDict, total=False):
+    """Whether a driver publishes its free capacity for scheduling to check."""
+
     storageCapacity: bool | None
 
 
 class CSIDriver(Object, total=False):
+    """A CSI driver's settings for the whole cluster."""
+
     spec: CSIDriverSpec | None
 
 
 class CSIStorageCapacity(Object, total=False):
+    """The room that a storage class has left, as seen from some nodes."""
+
     storageClassName: Required[str]
     nodeTopology: LabelSelector | None
     capacity: Quantity | None
@@ -139,29 +187,41 @@ class CSIStorageCapacity(Object, total=False):
 
 
 class AttachmentSource(TypedDict, total=False):
+    """The PersistentVolume that is attached."""
+
     persistentVolumeName: str | None
 
 
 class VolumeAttachmentSpec(TypedDict):
+    """Which driver attaches which volume to which node."""
+
     attacher: str
     nodeName: str
     source: AttachmentSource
 
 
 class VolumeAttachment(Object):
+    """A volume attached to a node, which counts towards that node's limit."""
+
     spec: VolumeAttachmentSpec
 
 
 class PodTemplate(TypedDict, total=False):
+    """What a workload makes each of its pods from."""
+
     metadata: ObjectMeta | None
     spec: Required[PodSpec]
 
 
 class Ordinals(TypedDict, total=False):
+    """The number of a StatefulSet's first pod."""
+
     start: Count | None
 
 
 class WorkloadSpec(SelectorSpec, total=False):
+    """A workload's pod template, and the fields that say how many pods it has."""
+
     template: Required[PodTemplate]
     replicas: Count | None
     parallelism: Count | None
@@ -171,4 +231,6 @@ class WorkloadSpec(SelectorSpec, total=False):
 
 
 class Workload(Object):
+    """A Deployment, StatefulSet, ReplicaSet or Job."""
+
     spec: WorkloadSpec

@@ -14,7 +14,7 @@ import orjson
 
 from moorage.documents.faults import Json, invalid, shown
 from moorage.documents.validation import check
-from moorage.kube import schema
+from moorage.kube import limits, schema
 from moorage.kube.affinity import (
     NodeAffinityTerms,
     PodAffinityTerm,
@@ -40,13 +40,15 @@ _TELLING_CONDITIONS = ("PodResizePending", "DisruptionTarget")
 
 
 class HostPort(NamedTuple):
+    """A port that a pod takes on its node."""
+
     protocol: str
     port: int
     ip: str
 
 
 class Constraints(NamedTuple):
-    """What matters only while a pod is looking for a node."""
+    """A pod's node selector, node affinity, tolerations and spread constraints."""
 
     node_selector: Selector
     node_affinity: NodeAffinityTerms
@@ -55,6 +57,7 @@ class Constraints(NamedTuple):
 
     @classmethod
     def parse(cls, spec: Json, labels: Labels) -> "Constraints":
+        """Read them from a valid pod's spec and labels."""
         spread = spec.get("topologySpreadConstraints")
         return cls(
             Selector.of(spec.get("nodeSelector")),
@@ -69,7 +72,10 @@ _UNCONSTRAINED = Constraints.parse({}, {})
 
 
 class Pod:
-    """Treat it as immutable: the state and its forks share pods. Only its version moves on."""
+    """A pod, with what scheduling reads of it worked out.
+
+    Treat it as immutable: the state and its forks share pods. Only its version moves on.
+    """
 
     __slots__ = (
         "_annotations",
@@ -144,11 +150,20 @@ class Pod:
             self.affinity_terms = shared(pod_affinity_terms(affinity, metadata))
 
     @classmethod
-    def parse(cls, manifest: object, *, typed: bool = False, name: str = "unnamed") -> "Pod":
-        """Validate a manifest and fill in its defaults, in place. `name` serves if it has none."""
+    def parse(
+        cls, manifest: object, *, typed: bool = False, limited: bool = False, name: str = "unnamed"
+    ) -> "Pod":
+        """Validate a manifest and fill in its defaults, in place. `name` serves if it has none.
+
+        `typed` looks for a person's slips, and `limited` refuses a pod past `kube.limits`.
+        """
         if isinstance(manifest, dict) and manifest.get("kind") not in (None, "Pod"):
             raise invalid(f'must be "Pod", not {shown(manifest["kind"])}', "kind")
-        check(schema.Pod, manifest, typed=typed)
+        if limited:
+            limits.check_size(manifest)
+        known = check(schema.Pod, manifest, typed=typed)
+        if limited:
+            limits.check_pod(known)
         assert isinstance(manifest, dict)
         default_pod(manifest, name)
         return cls(manifest)
@@ -164,17 +179,20 @@ class Pod:
 
     @property
     def spec(self) -> Json:
+        """The manifest's `spec`. For a resident pod this parses JSON, as `manifest` does."""
         spec: Json = self.manifest["spec"]
         return spec
 
     @property
     def annotations(self) -> Labels:
+        """The pod's annotations, read-only."""
         if self._annotations is None:
             self._annotations = shared_mapping(self.manifest["metadata"].get("annotations"))
         return self._annotations
 
     @property
     def constraints(self) -> Constraints:
+        """What limits the pod's choice of node. It is read on first use."""
         if self._constraints is None:
             spec = self.spec
             is_free = spec.keys().isdisjoint(_CONSTRAINING)

@@ -10,7 +10,8 @@ from moorage.documents.faults import shown
 MAX_AMOUNT = 2**63 - 1
 
 _SUFFIXES: dict[str, Fraction | int] = {
-    **{suffix: Fraction(1000) ** (i - 3) for i, suffix in enumerate([*"num", "", *"kMGTPE"])},
+    **{suffix: Fraction(1, 1000 ** (i + 1)) for i, suffix in enumerate("mun")},
+    **{suffix: 1000**i for i, suffix in enumerate(["", *"kMGTPE"])},
     **{f"{prefix}i": 1024 ** (i + 1) for i, prefix in enumerate("KMGTPE")},
 }
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d+)|\s*([A-Za-z]*))", re.ASCII)
@@ -19,11 +20,9 @@ _LONGEST = 64
 
 def milli(quantity: object) -> int:
     """Return a quantity in thousandths, rounded up as the API server stores it."""
-    if type(quantity) is str:
-        return _parse(quantity)
-    if type(quantity) not in (int, float):
+    if isinstance(quantity, bool) or not isinstance(quantity, str | int | float):
         raise ValueError(f"must be a quantity such as 500m or 2Gi, not {shown(quantity)}")
-    return _parse(str(quantity))
+    return milli_of_scalar(quantity)
 
 
 def amount(resource: str, thousandths: int) -> int:
@@ -36,8 +35,10 @@ def units(quantity: object) -> int:
     return -(-milli(quantity) // 1000)
 
 
-@lru_cache(maxsize=16384)
-def _parse(text: str) -> int:
+@lru_cache(maxsize=16384, typed=True)
+def milli_of_scalar(quantity: str | float) -> int:
+    """Like `milli`, and quicker, for what is known to be a string or a number."""
+    text = str(quantity)
     match = _QUANTITY.fullmatch(text.strip()) if len(text) <= _LONGEST else None
     if not match:
         raise ValueError(f"{shown(text)} is not a quantity; write one such as 500m, 0.5 or 2Gi")
@@ -46,7 +47,9 @@ def _parse(text: str) -> int:
         raise ValueError(f'"{text}" is not a quantity; {_remedy(number, suffix)}')
     # Clamping keeps 1e999999999 cheap, and leaves it out of range all the same.
     power = max(-2 * _LONGEST, min(int(exponent or 0), 2 * _LONGEST))
-    value = Fraction(number) * _SUFFIXES[suffix] * Fraction(10) ** power
+    value = (int(number) if number.isdigit() else Fraction(number)) * _SUFFIXES[suffix]
+    if power:
+        value *= Fraction(10) ** power
     if value < 0:
         raise ValueError(f'"{text}" must not be negative')
     if value > MAX_AMOUNT + 1:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from moorage.documents.faults import Json
 from moorage.kube.names import is_counted_resource
-from moorage.kube.quantity import amount, milli
+from moorage.kube.quantity import amount, milli_of_scalar
 
 Amounts: TypeAlias = Mapping[str, int]
 """By resource name: millicores for cpu, bytes or whole units for the rest."""
@@ -18,21 +18,28 @@ ASSUMED = {"cpu": 100, "memory": 200 * 2**20 * 1000}
 
 
 def thousandths(resource_list: Json | None) -> Thousandths:
-    if not resource_list:
-        return {}
-    return {name: milli(quantity) for name, quantity in resource_list.items()}
+    """Return a valid resource list's quantities in thousandths, as a new dict."""
+    amounts = {}
+    if resource_list:
+        for name, quantity in resource_list.items():
+            amounts[name] = milli_of_scalar(quantity)
+    return amounts
 
 
 def is_sidecar(init_container: Json) -> bool:
+    """Whether an init container keeps running beside the others."""
     return init_container.get("restartPolicy") == "Always"
 
 
 def is_pod_level(resource: str) -> bool:
+    """Whether a resource can be requested for a whole pod, in `spec.resources`."""
     return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 
 def declared(container: Json) -> Thousandths:
-    return thousandths((container.get("resources") or {}).get("requests"))
+    """Return the requests of a container, or of a whole pod's spec, in thousandths."""
+    resources = container.get("resources")
+    return thousandths(resources.get("requests")) if resources else {}
 
 
 def peak(spec: Json, requests_of: Callable[[Json], Thousandths] = declared) -> Thousandths:
@@ -83,6 +90,8 @@ def _resizing(spec: Json, status: Json) -> Callable[[Json], Thousandths]:
     if not reports:
         return declared
     by_name = {each.get("name"): each for each in reports if each.get("resources") is not None}
+    if not by_name:
+        return declared
     for container in spec.get("initContainers") or ():
         if not is_sidecar(container):
             by_name.pop(container.get("name"), None)
@@ -108,5 +117,6 @@ def _plus(into: Thousandths, more: Amounts) -> Thousandths:
 
 def _larger(into: Thousandths, other: Amounts) -> Thousandths:
     for name, n in other.items():
-        into[name] = max(into.get(name, 0), n)
+        if n >= into.get(name, 0):
+            into[name] = n
     return into

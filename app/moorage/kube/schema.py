@@ -5,11 +5,14 @@ from typing import Annotated, Literal, Required, TypeAlias
 from pydantic import Field, PlainValidator, WithJsonSchema
 from typing_extensions import TypedDict
 
-from moorage.kube.quantity import milli
+from moorage.kube.quantity import milli, milli_of_scalar
 
 
 def _quantity(value: object) -> object:
-    milli(value)
+    if type(value) is str:
+        milli_of_scalar(value)
+    else:
+        milli(value)
     return value
 
 
@@ -25,6 +28,8 @@ Name: TypeAlias = Annotated[str, Field(max_length=253, pattern=r"^[^/%]*$")]
 
 
 class OwnerReference(TypedDict, total=False):
+    """The object that made this one; `controller` marks the one that manages it."""
+
     apiVersion: str | None
     kind: str | None
     name: str | None
@@ -33,6 +38,8 @@ class OwnerReference(TypedDict, total=False):
 
 
 class ObjectMeta(TypedDict, total=False):
+    """An object's identity, labels, annotations and owners."""
+
     name: Name | None
     generateName: Name | None
     namespace: Name | None
@@ -46,42 +53,58 @@ class ObjectMeta(TypedDict, total=False):
 
 
 class LabelSelectorRequirement(TypedDict, total=False):
+    """A test of one label on a pod or another object."""
+
     key: Required[str]
     operator: Required[Literal["In", "NotIn", "Exists", "DoesNotExist"]]
     values: list[str] | None
 
 
 class LabelSelector(TypedDict, total=False):
+    """Labels and tests that must all hold. An empty one selects everything."""
+
     matchLabels: dict[str, str] | None
     matchExpressions: list[LabelSelectorRequirement] | None
 
 
 class NodeSelectorRequirement(TypedDict, total=False):
+    """A test of one label or field of a node."""
+
     key: Required[str]
     operator: Required[Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]]
     values: list[str] | None
 
 
 class NodeSelectorTerm(TypedDict, total=False):
+    """Tests that a node must all pass. An empty term matches no node."""
+
     matchExpressions: list[NodeSelectorRequirement] | None
     matchFields: list[NodeSelectorRequirement] | None
 
 
 class NodeSelector(TypedDict, total=False):
+    """Terms of which a node must match one."""
+
     nodeSelectorTerms: list[NodeSelectorTerm] | None
 
 
 class PreferredSchedulingTerm(TypedDict, total=False):
+    """A term that adds its weight to the nodes that match it."""
+
     weight: Required[Weight]
     preference: NodeSelectorTerm | None
 
 
 class NodeAffinity(TypedDict, total=False):
+    """The nodes that a pod requires, and those that it prefers."""
+
     requiredDuringSchedulingIgnoredDuringExecution: NodeSelector | None
     preferredDuringSchedulingIgnoredDuringExecution: list[PreferredSchedulingTerm] | None
 
 
 class PodAffinityTerm(TypedDict, total=False):
+    """Some pods, and the node label that says what counts as near them."""
+
     topologyKey: Required[str]
     labelSelector: LabelSelector | None
     namespaces: list[str] | None
@@ -91,22 +114,30 @@ class PodAffinityTerm(TypedDict, total=False):
 
 
 class WeightedPodAffinityTerm(TypedDict):
+    """A preferred term, and what each matching pod adds to a score."""
+
     weight: Weight
     podAffinityTerm: PodAffinityTerm
 
 
 class PodAffinity(TypedDict, total=False):
+    """Required and preferred terms, for affinity or for anti-affinity."""
+
     requiredDuringSchedulingIgnoredDuringExecution: list[PodAffinityTerm] | None
     preferredDuringSchedulingIgnoredDuringExecution: list[WeightedPodAffinityTerm] | None
 
 
 class Affinity(TypedDict, total=False):
+    """A pod's wishes about nodes and about other pods."""
+
     nodeAffinity: NodeAffinity | None
     podAffinity: PodAffinity | None
     podAntiAffinity: PodAffinity | None
 
 
 class TopologySpreadConstraint(TypedDict, total=False):
+    """How unevenly matching pods may lie across the values of a node label."""
+
     maxSkew: Required[Positive]
     topologyKey: Required[str]
     whenUnsatisfiable: Required[Literal["DoNotSchedule", "ScheduleAnyway"]]
@@ -118,6 +149,8 @@ class TopologySpreadConstraint(TypedDict, total=False):
 
 
 class Toleration(TypedDict, total=False):
+    """The taints that a pod puts up with."""
+
     key: str | None
     operator: Literal["Equal", "Exists", "Gt", "Lt", ""] | None
     value: str | None
@@ -125,11 +158,15 @@ class Toleration(TypedDict, total=False):
 
 
 class ResourceRequirements(TypedDict, total=False):
+    """Requests and limits. A limit serves as the request where there is none."""
+
     requests: ResourceList | None
     limits: ResourceList | None
 
 
 class ContainerPort(TypedDict, total=False):
+    """A container's port. Only one on the host affects scheduling."""
+
     containerPort: Count | None
     hostPort: Count | None
     hostIP: str | None
@@ -137,6 +174,8 @@ class ContainerPort(TypedDict, total=False):
 
 
 class Container(TypedDict, total=False):
+    """A container, or an init container; `restartPolicy: Always` makes that a sidecar."""
+
     name: str | None
     image: str | None
     resources: ResourceRequirements | None
@@ -145,10 +184,14 @@ class Container(TypedDict, total=False):
 
 
 class ClaimSource(TypedDict):
+    """A volume that uses a PersistentVolumeClaim of the pod's namespace."""
+
     claimName: str
 
 
 class PersistentVolumeClaimSpec(TypedDict, total=False):
+    """The storage that a claim asks for, and the volume that it is bound to."""
+
     accessModes: list[str] | None
     resources: ResourceRequirements | None
     selector: LabelSelector | None
@@ -159,11 +202,15 @@ class PersistentVolumeClaimSpec(TypedDict, total=False):
 
 
 class ClaimTemplate(TypedDict, total=False):
+    """What a controller makes a claim from, for each pod."""
+
     metadata: ObjectMeta | None
     spec: Required[PersistentVolumeClaimSpec]
 
 
 class EphemeralSource(TypedDict):
+    """A volume whose claim is made with the pod, and named `pod-volume`."""
+
     volumeClaimTemplate: ClaimTemplate
 
 
@@ -181,6 +228,8 @@ class DiskSource(TypedDict, total=False):
 
 
 class DiskSources(TypedDict, total=False):
+    """The in-tree volume types that limit where a pod can go."""
+
     awsElasticBlockStore: DiskSource | None
     azureDisk: DiskSource | None
     cinder: DiskSource | None
@@ -191,16 +240,22 @@ class DiskSources(TypedDict, total=False):
 
 
 class Volume(DiskSources, total=False):
+    """One of a pod's volumes. Only claims and disks affect scheduling."""
+
     name: str | None
     persistentVolumeClaim: ClaimSource | None
     ephemeral: EphemeralSource | None
 
 
 class Named(TypedDict):
+    """An entry of which only the name is read, such as a scheduling gate."""
+
     name: str
 
 
 class PodSpec(TypedDict, total=False):
+    """What a pod needs of a node, and how it is to be scheduled."""
+
     containers: Required[list[Container]]
     initContainers: list[Container] | None
     resources: ResourceRequirements | None
@@ -221,18 +276,24 @@ class PodSpec(TypedDict, total=False):
 
 
 class ContainerStatus(TypedDict, total=False):
+    """The resources that a running container has, which differ during a resize."""
+
     name: str | None
     resources: ResourceRequirements | None
     allocatedResources: ResourceList | None
 
 
 class Condition(TypedDict, total=False):
+    """One aspect of a pod's or a node's state, such as Ready."""
+
     type: str | None
     status: str | None
     reason: str | None
 
 
 class PodStatus(TypedDict, total=False):
+    """A pod's progress: its phase, nomination, start and resizes."""
+
     phase: str | None
     nominatedNodeName: str | None
     startTime: str | None
@@ -242,33 +303,45 @@ class PodStatus(TypedDict, total=False):
 
 
 class Object(TypedDict, total=False):
+    """The fields that every Kubernetes object has."""
+
     apiVersion: str | None
     kind: str | None
     metadata: ObjectMeta | None
 
 
 class Pod(Object, total=False):
+    """A Pod, as far as scheduling reads it."""
+
     spec: Required[PodSpec]
     status: PodStatus | None
 
 
 class Taint(TypedDict, total=False):
+    """A mark on a node that repels the pods that do not tolerate it."""
+
     key: Required[str]
     value: str | None
     effect: Required[Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]]
 
 
 class NodeSpec(TypedDict, total=False):
+    """Whether a node is cordoned, and its taints."""
+
     unschedulable: bool | None
     taints: list[Taint] | None
 
 
 class ContainerImage(TypedDict, total=False):
+    """An image that a node already has, under all of its names."""
+
     names: list[str] | None
     sizeBytes: Annotated[int, Field(ge=-(2**53), le=2**53)] | None
 
 
 class NodeStatus(TypedDict, total=False):
+    """A node's room and images. `capacity` serves where `allocatable` is absent."""
+
     allocatable: ResourceList | None
     capacity: ResourceList | None
     images: list[ContainerImage] | None
@@ -276,5 +349,7 @@ class NodeStatus(TypedDict, total=False):
 
 
 class Node(Object, total=False):
+    """A Node, as far as scheduling reads it."""
+
     spec: NodeSpec | None
     status: NodeStatus | None

@@ -10,6 +10,8 @@ HELD_VOLUMES = "moorage.io/volumes"
 
 
 class InTreeType(NamedTuple):
+    """A volume type that was built into Kubernetes, and is now served by a CSI driver."""
+
     id_field: str
     provisioner: str
     driver: str
@@ -26,6 +28,8 @@ MIGRATED = {
 
 
 class Claim(NamedTuple):
+    """A PersistentVolumeClaim that a pod uses; `ephemeral` if it is made for that pod."""
+
     key: str
     """The PersistentVolumeClaim's `namespace/name`."""
     ephemeral: bool = False
@@ -52,6 +56,7 @@ def held_volumes(annotations: Mapping[str, str]) -> dict[str, str]:
 
 
 def claims(spec: Json, namespace: str, pod_name: str) -> tuple[Claim, ...]:
+    """Return the claims that a pod's volumes use."""
     found = []
     for volume in spec.get("volumes") or ():
         if source := volume.get("persistentVolumeClaim"):

@@ -2,25 +2,41 @@
 
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 from pydantic.alias_generators import to_camel
 
-from moorage.documents.faults import InvalidInput, Json, invalid
+from moorage.documents.faults import Fault, InvalidInput, Json, invalid
 from moorage.documents.source import Source
 from moorage.documents.validation import model_faults
 from moorage.kube import kinds, object_schema, schema
 from moorage.kube.kinds import Kind
-from moorage.kube.manifests import Resource, parse_object, read_all, read_each, reject_misspelt_kind
+from moorage.kube.limits import too_many
+from moorage.kube.manifests import (
+    Parsed,
+    Resource,
+    parse_as,
+    parse_object,
+    read_all,
+    read_each,
+    reject_joined_objects,
+    repeated_key_warnings,
+)
 from moorage.kube.node import Node
+from moorage.kube.type_meta import WORKLOADS, describe, holds_pods, identify, wrong_api_version
 from moorage.placement.spec import MAX_PODS, PlacementSpec
-from moorage.simulation.workloads import WORKLOADS, Template
+from moorage.simulation.workloads import Template
 
 M = TypeVar("M", bound=BaseModel)
 
+MAX_OBJECTS = 500_000
+MAX_CHANGED_NODES = 20_000
+MAX_CLAIMS = 200_000
+MAX_EXPANDED_BYTES = 512 * 2**20
+
+_MOST_WARNINGS = 100
 _NOT_EXPANDED = ("DaemonSet", "CronJob", "ReplicationController")
-_Take = Callable[[Json], None]
 _Placeable = schema.Pod | object_schema.Workload
 
 
@@ -33,10 +49,14 @@ class _Body(BaseModel):
 
 
 class ExplainRequest(_Body):
+    """One pod, or a workload whose first pod is meant, to explain."""
+
     pod: SkipValidation[_Placeable]
 
 
 class PlacementRequest(_Body):
+    """Pods to place, and what to suppose about the cluster."""
+
     pods: Annotated[list[_Placeable] | None, SkipValidation] = Field(
         None, description="Pods, Deployments, StatefulSets, ReplicaSets and Jobs."
     )
@@ -52,37 +72,35 @@ class PlacementRequest(_Body):
 
 
 def read_explain(source: Source, watches: Iterable[Kind]) -> PlacementSpec:
-    def fill(question: PlacementSpec, body: ExplainRequest, take: _Take) -> None:
-        question.profile = body.profile
-        read_all(body.pod, take, ("pod",), "Pod")
-
-    return _read(source, watches, ExplainRequest, fill)
+    """Read the body of /v1/explain. `watches` are the kinds that plugins read."""
+    reader = _Reader(watches)
+    return reader.read(source, ExplainRequest, reader.take_explain)
 
 
 def read_placements(source: Source, watches: Iterable[Kind]) -> PlacementSpec:
-    def fill(question: PlacementSpec, body: PlacementRequest, take: _Take) -> None:
-        if body.pods is None and not body.remove_nodes:
-            raise invalid("is required", "pods")
-        question.profile, question.remove_nodes = body.profile, body.remove_nodes or []
-        question.commit, question.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
-        read_all(body.pods, take, ("pods",), "Pod")
-        if body.add_nodes is not None:
-            question.add_nodes = read_all(body.add_nodes, typed_node, ("addNodes",), "Node")
-        if body.cluster is not None:
-            known = kinds.with_built_in(watches)
-            objects = read_all(body.cluster, lambda each: parse_object(each, known), ("cluster",))
-            question.cluster = [each for each in objects if each]
-
-    return checked(_read(source, watches, PlacementRequest, fill))
+    """Read the body of /v1/placements. `watches` are the kinds that plugins read."""
+    reader = _Reader(watches)
+    return checked(reader.read(source, PlacementRequest, reader.take_placements))
 
 
 def typed_node(manifest: Json) -> Node:
-    return Node.parse(manifest, typed=True)
+    """Read a Node that a caller wants added."""
+    if manifest["kind"] == "Node" and not kinds.NODE.describes(manifest.get("apiVersion"), "Node"):
+        raise wrong_api_version(manifest, kinds.NODE.api_version)
+    return Node.parse(manifest, typed=True, limited=True)
 
 
 def checked(question: PlacementSpec) -> PlacementSpec:
+    """Return a question if it is within the limits, and its options can go together."""
     if (count := sum(map(len, question.templates))) > MAX_PODS:
         raise invalid(f"stands for {count:,} pods; the limit is {MAX_PODS:,}, so split it", "pods")
+    if (count := sum(each.claim_count for each in question.templates)) > MAX_CLAIMS:
+        raise too_many(count, "claims to make", MAX_CLAIMS, "pods")
+    if (size := sum(each.expanded_bytes for each in question.templates)) > MAX_EXPANDED_BYTES:
+        raise too_many(-(-size // 2**20), "MiB of copies", MAX_EXPANDED_BYTES // 2**20, "pods")
+    for field, nodes in (("addNodes", question.add_nodes), ("removeNodes", question.remove_nodes)):
+        if len(nodes) > MAX_CHANGED_NODES:
+            raise too_many(len(nodes), "nodes", MAX_CHANGED_NODES, field)
     if question.commit:
         if question.cluster is not None or question.add_nodes or question.remove_nodes:
             raise invalid(
@@ -93,59 +111,100 @@ def checked(question: PlacementSpec) -> PlacementSpec:
     return question
 
 
-def _read(
-    source: Source,
-    watches: Iterable[Kind],
-    model: type[M],
-    fill: Callable[[PlacementSpec, M, _Take], None],
-) -> PlacementSpec:
-    """Read a request object or, as a convenience, bare manifests."""
-    question = PlacementSpec()
+class _Reader:
+    """Fills one PlacementSpec from one source."""
 
-    def take(manifest: Json) -> None:
+    def __init__(self, watches: Iterable[Kind]) -> None:
+        self._question = PlacementSpec()
+        self._known = kinds.with_built_in(watches)
+        self._among_pods = [*WORKLOADS, *self._known]
+        self._objects = 0
+
+    def read(self, source: Source, model: type[M], take: Callable[[M], None]) -> PlacementSpec:
+        """Read a request object or, as a convenience, bare manifests."""
+        question = self._question
+        question.warnings += repeated_key_warnings(source)
+        written = ((at, each) for at, each in enumerate(source.documents) if each is not None)
+        found = list(islice(written, 2))
+        number, body = found[0] if len(found) == 1 else (0, None)
+        if not isinstance(body, dict) or body.keys() & {"kind", "items", "spec"}:
+            read_each(source, self._take_manifest, "Pod")
+            if not question.templates:
+                causes = "; ".join(["holds no pod and no workload", *question.warnings[:3]])
+                raise InvalidInput([source.locate(Fault((), causes))])
+            return question
+        reject_joined_objects(source)
+        # These are not manifests, and a second `pods` would drop the first.
+        if repeats := [each for each in source.repeated_keys() if len(each.path) == 1]:
+            raise InvalidInput(repeats[:1])
+        try:
+            try:
+                # Beyond its own fields, a few more are enough to report.
+                take(model.model_validate(dict(islice(body.items(), 20))))
+            except ValidationError as error:
+                raise InvalidInput(model_faults(model, error)) from None
+        except InvalidInput as error:
+            raise InvalidInput(source.located(error, number)) from None
+        return question
+
+    def take_explain(self, body: ExplainRequest) -> None:
+        self._question.profile = body.profile
+        read_all(body.pod, self._take_manifest, ("pod",), "Pod")
+
+    def take_placements(self, body: PlacementRequest) -> None:
+        question = self._question
+        if body.pods is None and not body.remove_nodes:
+            raise invalid("is required", "pods")
+        question.profile, question.remove_nodes = body.profile, body.remove_nodes or []
+        question.commit, question.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
+        read_all(body.pods, self._take_manifest, ("pods",), "Pod")
+        read_all(body.add_nodes, self._take_node, ("addNodes",), "Node")
+        if body.cluster is not None:
+            objects = read_all(body.cluster, self._cluster_object, ("cluster",))
+            question.cluster = [each for each in objects if each]
+
+    def _take_manifest(self, manifest: Json) -> None:
+        self._count()
+        question = self._question
         if len(question.templates) > MAX_PODS:
             raise invalid(f"is past the limit of {MAX_PODS:,} pods; split the batch")
-        _take(manifest, question, watches)
+        doubts: list[str] = []
+        kind = identify(manifest, self._among_pods, doubts.append)
+        if kind is kinds.POD:
+            name = f"unnamed-{len(question.templates)}"
+            question.templates.append(Template.of_pod(manifest, name))
+        elif kind in WORKLOADS:
+            question.templates.append(Template.of_workload(manifest))
+        elif kind is kinds.NODE:
+            raise invalid("a Node is no pod; it belongs in the cluster, or in addNodes", "kind")
+        else:
+            is_not_expanded = manifest["kind"] in _NOT_EXPANDED
+            if is_not_expanded or holds_pods(manifest):
+                doubts = [f"the pods of {describe(manifest)} were not placed"]
+            if kind and not is_not_expanded:
+                resource = parse_as(kind, manifest, typed=True, limited=True)
+                assert isinstance(resource, Resource)
+                question.objects.append(resource)
+        for doubt in doubts:
+            self._warn(doubt)
 
-    documents: list[Any] = source.documents
-    body = documents[0] if len(documents) == 1 else None
-    if not isinstance(body, dict) or body.keys() & {"kind", "items", "spec"}:
-        read_each(source, take, "Pod")
-        if not question.templates:
-            raise InvalidInput(source.located(invalid("holds no pod and no workload")))
-        return question
-    try:
-        if repeats := source.repeated_keys():
-            raise InvalidInput(repeats)
-        try:
-            # Beyond its own fields, a few more are enough to report.
-            fill(question, model.model_validate(dict(islice(body.items(), 20))), take)
-        except ValidationError as error:
-            raise InvalidInput(model_faults(model, error)) from None
-    except InvalidInput as error:
-        raise InvalidInput(source.located(error)) from None
-    return question
+    def _take_node(self, manifest: Json) -> None:
+        if len(self._question.add_nodes) >= MAX_CHANGED_NODES:
+            raise invalid(f"is past the limit of {MAX_CHANGED_NODES:,} nodes")
+        self._question.add_nodes.append(typed_node(manifest))
 
+    def _cluster_object(self, manifest: Json) -> Parsed | None:
+        self._count()
+        return parse_object(manifest, self._known, self._warn, limited=True)
 
-def _take(manifest: Json, question: PlacementSpec, watches: Iterable[Kind]) -> None:
-    kind, api_version = manifest["kind"], manifest.get("apiVersion")
-    if kinds.POD.describes(api_version, kind):
-        name = f"unnamed-{len(question.templates)}"
-        question.templates.append(Template.of_pod(manifest, name))
-    elif kind in WORKLOADS and _is_built_in(api_version, WORKLOADS[kind]):
-        question.templates.append(Template.of_workload(manifest))
-    elif kind in (*WORKLOADS, *_NOT_EXPANDED):
-        question.warnings.append(f"the pods of a {api_version} {kind} were not placed")
-    elif kinds.NODE.describes(api_version, kind):
-        raise invalid("a Node is no pod; it belongs in the cluster, or in addNodes", "kind")
-    else:
-        reject_misspelt_kind(manifest, [*WORKLOADS, *(each.name for each in kinds.BUILT_IN)])
-        if isinstance(parsed := parse_object(manifest, kinds.with_built_in(watches)), Resource):
-            question.objects.append(parsed)
+    def _count(self) -> None:
+        self._objects += 1
+        if self._objects > MAX_OBJECTS:
+            raise invalid(f"is past the limit of {MAX_OBJECTS:,} objects")
 
-
-def _is_built_in(api_version: object, group: str) -> bool:
-    return not isinstance(api_version, str) or api_version.partition("/")[0] in (
-        group,
-        "extensions",
-    )
+    def _warn(self, warning: str) -> None:
+        warnings = self._question.warnings
+        if warning not in warnings:
+            if len(warnings) >= _MOST_WARNINGS:
+                raise invalid(f"{warning}; that is past the limit of {_MOST_WARNINGS} warnings")
+            warnings.append(warning)

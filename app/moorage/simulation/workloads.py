@@ -7,19 +7,22 @@ from itertools import filterfalse
 
 import orjson
 
-from moorage.documents.faults import FieldPath, Json, invalid, suggestion
+from moorage.documents.faults import FieldPath, InvalidInput, Json, invalid, suggestion, within
 from moorage.documents.validation import check
-from moorage.kube import object_schema, schema
+from moorage.kube import limits, object_schema, schema
 from moorage.kube.compact import as_json
 from moorage.kube.defaults import default_pod
-from moorage.kube.names import is_counted_resource
+from moorage.kube.names import LONGEST_LABEL, LONGEST_NAME, is_counted_resource
 from moorage.kube.pod import Pod
 from moorage.kube.selectors import Selector
 
-WORKLOADS = {"Deployment": "apps", "StatefulSet": "apps", "ReplicaSet": "apps", "Job": "batch"}
+_HASH = 10
+_LONGEST_STATEFUL_SET = LONGEST_LABEL - 1 - _HASH  # Its pods' labels hold `name-revision`.
+_RANDOM = 5  # What the API server adds to a generateName.
 
 
 def digest(value: Json) -> str:
+    """Return a SHA-256 of a value that does not depend on the order of its keys."""
     return hashlib.sha256(as_json(value, orjson.OPT_SORT_KEYS)).hexdigest()
 
 
@@ -37,30 +40,48 @@ class Template:
     def __len__(self) -> int:
         return 1 if self.ordinals is None else len(self.ordinals)
 
+    @property
+    def claim_count(self) -> int:
+        """How many claims `pods` makes, at most."""
+        return len(self) * (
+            len(self.stateful_claims or ()) + len(_ephemeral(self.manifest["spec"]))
+        )
+
+    @property
+    def expanded_bytes(self) -> int:
+        """How long a workload's copies and their claims are together, as JSON."""
+        if self.ordinals is None:
+            return 0
+        return len(self) * len(as_json([self.manifest, self.stateful_claims]))
+
     @classmethod
     def of_pod(cls, manifest: Json, name: str) -> "Template":
-        check(schema.Pod, manifest, typed=True)
-        _check_resource_names(manifest["spec"], "spec")
+        """Validate a Pod that a caller sent. `name` serves if it has none."""
+        limits.check_size(manifest)
+        limits.check_pod(check(schema.Pod, manifest, typed=True))
+        _check_names(manifest["spec"], "spec")
         named = bool((manifest.get("metadata") or {}).get("name"))
-        default_pod(manifest, name)
+        longest = _longest_pod_name(manifest["spec"])
+        default_pod(manifest, name, longest)
+        if len(manifest["metadata"]["name"]) > longest:
+            raise _too_long(longest, "its ephemeral volume's claim is named after it")
         return cls(manifest, named)
 
     @classmethod
     def of_workload(cls, manifest: Json) -> "Template":
-        check(object_schema.Workload, manifest, typed=True)
+        """Validate a Deployment, StatefulSet, ReplicaSet or Job that a caller sent."""
+        limits.check_size(manifest)
+        _check_counts(check(object_schema.Workload, manifest, typed=True)["spec"])
         kind, own, spec = manifest["kind"], manifest.get("metadata") or {}, manifest["spec"]
         if not (name := own.get("name") or own.get("generateName")):
             raise invalid("is required", "metadata", "name")
-        _check_resource_names(spec["template"]["spec"], "spec", "template", "spec")
+        _check_names(spec["template"]["spec"], "spec", "template", "spec")
+        _check_claim_templates(spec)
         metadata = spec["template"].get("metadata") or {}
         labels = metadata.get("labels") or {}
         selector = Selector.parse(spec["selector"]) if spec.get("selector") else Selector.of(labels)
-        revision = digest(spec["template"])[:10]
-        added = {
-            "Deployment": {"pod-template-hash": revision},
-            "StatefulSet": {"controller-revision-hash": f"{name}-{revision}"},
-            "Job": {"job-name": name, "batch.kubernetes.io/job-name": name},
-        }.get(kind, {})
+        revision = digest(spec["template"])[:_HASH]
+        added = _controller_labels(manifest, revision)
         if kind == "Deployment":  # Each revision has a ReplicaSet of its own.
             selector = selector.also(Selector.of(added).requirements)
         identity = {"name": name, "namespace": own.get("namespace"), "labels": labels | added}
@@ -85,18 +106,17 @@ class Template:
             if pod.claims and not pod.uid:  # A pod that exists already has had its claims made.
                 claims += [
                     _claim(
-                        source["volumeClaimTemplate"],
+                        volume["ephemeral"]["volumeClaimTemplate"],
                         f"{pod.name}-{volume.get('name')}",
                         pod.namespace,
                     )
-                    for volume in pod.spec["volumes"]
-                    if (source := volume.get("ephemeral"))
+                    for volume in _ephemeral(pod.spec)
                 ]
             yield pod, claims
 
     def _copy(self, ordinal: int) -> tuple[Json, list[Json]]:
         metadata, spec, claims = dict(self.manifest["metadata"]), self.manifest["spec"], {}
-        name = metadata["name"] = f"{metadata['name']}-{ordinal}"
+        name = metadata["name"] = _copy_name(metadata["name"], ordinal, _longest_pod_name(spec))
         if self.stateful_claims is not None:
             metadata["labels"] = metadata["labels"] | {
                 "statefulset.kubernetes.io/pod-name": name,
@@ -114,15 +134,87 @@ class Template:
         return {"metadata": metadata, "spec": spec}, list(claims.values())
 
 
-def _check_resource_names(spec: Json, *path: str) -> None:
-    """The API server refuses `CPU: 4`; passing over it would let any pod fit."""
-    _check_names_in(spec, path)
+def _controller_labels(manifest: Json, revision: str) -> dict[str, str]:
+    """Return the labels that a workload's pods get. Refuse a name that is too long for them."""
+    metadata, spec = manifest["metadata"], manifest["spec"]
+    name = metadata.get("name") or (
+        metadata["generateName"][: LONGEST_LABEL - _RANDOM] + revision[:_RANDOM]
+    )
+    match manifest["kind"]:
+        case "Deployment":
+            return {"pod-template-hash": revision}
+        case "StatefulSet":
+            if len(name) > _LONGEST_STATEFUL_SET:
+                raise _too_long(_LONGEST_STATEFUL_SET, "its pods carry it and a hash in a label")
+            return {"controller-revision-hash": f"{name}-{revision}"}
+        case "Job":
+            longest = LONGEST_LABEL
+            if spec.get("completionMode") == "Indexed":
+                longest -= len(f"-{(spec.get('completions') or 1) - 1}")
+            elif spec.get("manualSelector") and len(name) > longest:
+                return {}
+            if len(name) > longest:
+                raise _too_long(longest, "its pods carry it in a label or their hostname")
+            return {"job-name": name, "batch.kubernetes.io/job-name": name}
+    return {}
+
+
+def _too_long(longest: int, why: str) -> InvalidInput:
+    return invalid(f"may have {longest} characters at most, since {why}", "metadata", "name")
+
+
+def _copy_name(workload: str, ordinal: int, longest: int) -> str:
+    """Return `workload-ordinal`. One that is too long is cut, and a hash keeps it unique."""
+    if len(name := f"{workload}-{ordinal}") <= longest:
+        return name
+    end = f"-{digest({'name': workload})[:_HASH]}-{ordinal}"
+    return workload[: LONGEST_LABEL - len(end)].rstrip(".-") + end
+
+
+def _ephemeral(spec: Json) -> list[Json]:
+    return [volume for volume in spec.get("volumes") or () if volume.get("ephemeral")]
+
+
+def _longest_pod_name(spec: Json) -> int:
+    """A pod's name must leave room for those of its claims, which are `pod-volume`."""
+    return LONGEST_NAME - max((len(f"-{each.get('name')}") for each in _ephemeral(spec)), default=0)
+
+
+def _check_counts(spec: Json) -> None:
+    with within("spec", "template"):
+        limits.check_pod(spec["template"])
+    claims = spec.get("volumeClaimTemplates") or []
+    count = len(claims) + len(spec["template"]["spec"].get("volumes") or ())
+    if count > limits.MAX_VOLUMES:
+        raise limits.too_many(count, "volumes and claim templates", limits.MAX_VOLUMES, "spec")
+    limits.check_selectors({"selector": spec.get("selector"), "claims": claims}, "spec")
+
+
+def _check_claim_templates(spec: Json) -> None:
+    for index, claim in enumerate(spec.get("volumeClaimTemplates") or ()):
+        name = (claim.get("metadata") or {}).get("name")
+        _check_volume_name(name, "spec", "volumeClaimTemplates", index, "metadata")
+
+
+def _check_volume_name(name: str | None, *path: str | int) -> None:
+    """A claim is named after its volume, whose name the API server holds to a DNS label."""
+    if len(name or "") > LONGEST_LABEL:
+        raise invalid(f"may have {LONGEST_LABEL} characters at most", *path, "name")
+
+
+def _check_names(spec: Json, *path: str) -> None:
+    """Refuse the names in a pod's spec that the API server would, and that matter here."""
+    for index, volume in enumerate(spec.get("volumes") or ()):
+        if volume.get("ephemeral"):
+            _check_volume_name(volume.get("name"), *path, "volumes", index)
+    _check_resource_names(spec, path)
     for field in ("containers", "initContainers"):
         for index, container in enumerate(spec.get(field) or ()):
-            _check_names_in(container, (*path, field, index))
+            _check_resource_names(container, (*path, field, index))
 
 
-def _check_names_in(holder: Json, path: FieldPath) -> None:
+def _check_resource_names(holder: Json, path: FieldPath) -> None:
+    """Passing over `CPU: 4` would let any pod fit."""
     if not (resources := holder.get("resources")):
         return
     for part in ("requests", "limits"):

@@ -114,7 +114,7 @@ class Fields:
 def read_pod(fields: Fields) -> Pod:
     manifest = fields.require("Pod", dict)
     with within("Pod"):
-        pod = Pod.parse(manifest)
+        pod = Pod.parse(manifest, limited=True)
     manifest["metadata"].pop("managedFields", None)
     return pod
 
