@@ -72,6 +72,16 @@ def test_a_null_label_is_empty_and_a_null_request_falls_to_its_limit():
     assert (one.labels, one.requests) == ({"app": ""}, {"cpu": 3000, "memory": 1024})
 
 
+def test_a_whole_number_may_have_a_decimal_point():
+    assert pods_in(json.dumps(pod(priority=3.0)))[0].priority == 3
+    assert "must be an integer, not 3.5" in refusal(json.dumps(pod(priority=3.5)))
+
+
+def test_a_comment_in_json_is_named():
+    text = f"// exported\n{json.dumps(pod(), indent=1)}"
+    assert refusal(text).startswith("pods.yaml:1: not valid YAML: // begins no comment")
+
+
 def test_nulls_are_mended_in_other_kinds_too():
     assert Node.parse(node("a", memory=None)).allocatable == {"cpu": 4000, "pods": 110}
     wanted = {"key": "a", "operator": "In", "values": [None]}

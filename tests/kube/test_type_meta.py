@@ -14,6 +14,7 @@ from tests.support import node, pod
 
 WEB, POD, NODE = named("Deployment", "web", replicas=6), pod("web"), node("a")
 CLASS = {"metadata": {"name": "high"}, "value": 5}
+OTHERS = {"matchLabels": {"app": "WEB"}}
 DISK = kinds.Kind("example.com/v1", "Disk", "disks")
 
 
@@ -76,6 +77,7 @@ def test_a_plain_mistake_is_an_error_wherever_it_is(manifest, api_version, kind,
     [
         (WEB, "extensions/v1beta1", "Deployment", 6, "was read as apps/v1; a current cluster"),
         (WEB, "apps/v1beta2", "Deployment", 6, "was read as apps/v1"),
+        (named("ReplicaSet", "web", selector=OTHERS), None, "ReplicaSet", 1, "does not match"),
         (POD, "V1", "Pod", 1, "was read as v1"),
         (WEB, "apps.kruise.io/v1beta1", "StatefulSet", 0, "were not placed"),
         (WEB, "example.org/v1", "RenderFarm", 0, "pods of a example.org/v1 RenderFarm were not"),

@@ -55,13 +55,13 @@ def check(schema: type, value: object, *, typed: bool = False) -> Json:
 
     An object `typed` by a person is also searched for misspelt and misplaced fields, and for
     pasted characters. Any other unknown field passes, since a newer Kubernetes may have added it.
-    Null labels and quantities are mended in place.
+    Null labels and quantities, and integers with a decimal point, are mended in place.
     """
     try:
         known: Json = _validator(schema).validate_python(value, strict=True)
     except ValidationError as error:
-        has_null = any(details["input"] is None for details in error.errors(include_url=False))
-        if has_null and _mend_nulls(schema, value):
+        given = [details["input"] for details in error.errors(include_url=False)]
+        if any(each is None or _is_whole_float(each) for each in given) and _mend(schema, value):
             return check(schema, value, typed=typed)
         raise InvalidInput(_error_faults(schema, error)) from None
     if typed and (faults := list(islice(_slips(schema, value, known), _MOST_SLIPS))):
@@ -109,30 +109,29 @@ def _error_faults(schema: type, error: ValidationError) -> Iterator[Fault]:
             yield describe(schema, details)
 
 
-def _mend_nulls(schema: Any, value: object) -> bool:
-    """Make null strings in lists and maps empty, and drop null quantities, as kubectl does.
-
-    Return whether there were any.
-    """
+def _mend(schema: Any, value: object) -> bool:
+    """Read nulls in lists and maps, and 3.0 for 3, as kubectl does. Return whether any changed."""
+    schema, changed = _bare(schema), False
     if not isinstance(value, dict | list):
         return False
-    schema = _bare(schema)
-    if not get_args(schema):
-        parts = _fields(schema) if isinstance(value, dict) else {}
-        return sum(_mend_nulls(parts[key], value[key]) for key in value if key in parts) > 0
-    entry = get_args(schema)[-1]
-    if get_origin(schema) is not type(value):
-        return False
-    if entry is not str and _bare(entry) is not object:
-        return sum(_mend_nulls(entry, item) for _, item in _entries(value)) > 0
-    nulls = [key for key, item in _entries(value) if item is None]
-    for key in nulls:
-        if entry is str:
+    is_collection = get_origin(schema) is type(value)
+    for key, item in list(_entries(value)):
+        wanted = _bare(get_args(schema)[-1] if is_collection else _fields(schema).get(key))
+        if wanted is int and _is_whole_float(item):
+            value[key] = int(item)
+        elif item is None and is_collection and wanted is str:
             value[key] = ""
-        else:
-            # `kubectl create` makes it 0, but `apply` drops it, and then the limit is requested.
+        elif item is None and is_collection and wanted is object:
+            # A quantity. `create` makes it 0, but `apply` drops it, and its limit is requested.
             del value[key]
-    return bool(nulls)
+        elif not (wanted and _mend(wanted, item)):
+            continue
+        changed = True
+    return changed
+
+
+def _is_whole_float(value: object) -> bool:
+    return isinstance(value, float) and value.is_integer()
 
 
 def _slips(schema: type, value: object, known: Json) -> Iterator[Fault]:

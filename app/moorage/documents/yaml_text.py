@@ -90,6 +90,8 @@ class YamlReader:
         for number, text in enumerate(lines[self._last_key_line - 1 :], self._last_key_line):
             if odd := lookalike_in_syntax(text):
                 return number, _retype(odd)
+            if text.lstrip().startswith("//"):
+                return number, "// begins no comment here; remove this line"
         cause = " ".join(filter(None, (error.problem, error.context)))
         text = "".join(lines[line - 1 :])
         if odd := lookalike_in(text):

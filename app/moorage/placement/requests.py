@@ -174,7 +174,12 @@ class _Reader:
             name = f"unnamed-{len(question.templates)}"
             question.templates.append(Template.of_pod(manifest, name))
         elif kind in WORKLOADS:
-            question.templates.append(Template.of_workload(manifest))
+            question.templates.append(template := Template.of_workload(manifest))
+            if not template.selects_its_pods:
+                doubts.append(
+                    f"the selector of {describe(manifest)} does not match its template's labels; "
+                    "a cluster refuses that"
+                )
         elif kind is kinds.NODE:
             raise invalid("a Node is no pod; it belongs in the cluster, or in addNodes", "kind")
         else:

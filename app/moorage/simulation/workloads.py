@@ -41,6 +41,11 @@ class Template:
         return 1 if self.ordinals is None else len(self.ordinals)
 
     @property
+    def selects_its_pods(self) -> bool:
+        """Whether a workload's selector, if it has one, matches its copies' labels."""
+        return not self.selector or self.selector.matches(self.manifest["metadata"]["labels"])
+
+    @property
     def claim_count(self) -> int:
         """How many claims `pods` makes, at most."""
         return len(self) * (
