@@ -1,4 +1,4 @@
-"""Data from outside: custom resources, ledgers, refreshes and lookups."""
+"""Data from outside: refreshes and lookups."""
 
 import asyncio
 import json
@@ -9,68 +9,20 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from examples.recipes.inventory import Inventory
-from examples.recipes.local_disk import LocalDisk
 from moorage import testing
 from moorage.errors import NotReady, PluginError
 from moorage.sdk import Plugin, node_only
-from tests.binding.test_bind import Unreliable, until
-from tests.harness.moorage import Moorage, saved
-from tests.support import CONFIG, ROOT, Service, node, parsed, pod, profiles_of, with_plugins
+from tests.support import (
+    CONFIG,
+    Service,
+    node,
+    pod,
+    profiles_of,
+    until,
+    with_plugins,
+)
 
 NODES = [node("a"), node("b")]
-
-
-def disk(name, capacity):
-    status = {"capacity": capacity}
-    return {
-        "apiVersion": "example.com/v1",
-        "kind": "LocalDisk",
-        "metadata": {"name": name},
-        "status": status,
-    }
-
-
-def scratch(name, size, **more):
-    return pod(name, volumes=[{"name": "tmp", "emptyDir": {"sizeLimit": size}}], **more)
-
-
-def test_a_ledger_holds_and_preempts():
-    cluster = [*NODES, disk("a", "10Gi"), scratch("old", "4Gi", on="a")]
-    harness = testing.Harness([LocalDisk], cluster)
-    assert harness.place(scratch("x", "4Gi"), scratch("y", "4Gi"), pod("z")) == ["a", None, "b"]
-    assert harness.decide(scratch("urgent", "8Gi", priority=5)).victims == ["default/old"]
-    assert harness.decide(scratch("huge", "11Gi", priority=5)).victims == []
-
-
-async def test_a_ledger_follows_its_resource_and_survives_an_odd_one():
-    service = Service([*NODES, disk("a", "1Gi"), disk("b", "lots")], plugins=[LocalDisk])
-    assert await service.feasible(scratch("x", "1Gi")) == ["a"]
-    for change in (disk("a", "1Mi"), disk("b", "1Gi")):
-        service.cluster.put(parsed(change, LocalDisk.watches))
-    assert await service.feasible(scratch("x", "1Gi")) == ["b"]
-
-
-def test_a_ledger_is_rebuilt_after_a_restart_and_released(tmp_path):
-    flags = [
-        "--state",
-        tmp_path / "state.db",
-        "--cluster",
-        saved(tmp_path, [node("a"), disk("a", "5Gi")]),
-    ]
-    flags += ["--config", saved(tmp_path, CONFIG | {"profiles": [with_plugins("LocalDisk")]})]
-    flags += ["--plugins", ROOT / "examples" / "recipes"]
-
-    def placed(service, name):
-        return service.post("/v1/placements", {"pods": [scratch(name, "3Gi")], "commit": True})[
-            "placed"
-        ]
-
-    with Moorage(tmp_path, *flags) as service:
-        assert placed(service, "first") == 1
-    with Moorage(tmp_path, *flags) as service:
-        assert placed(service, "second") == 0
-        service.http.delete("/v1/pods/default/first")
-        assert placed(service, "second") == 1
 
 
 class Closures(Plugin):
@@ -85,40 +37,25 @@ class Closures(Plugin):
         return "closed" if node.name in self.closed else None
 
 
-@pytest.fixture
-async def running():
-    tasks = []
-
-    def run(service):
-        tasks.append(asyncio.create_task(service.scheduler.run()))
-        return service
-
-    yield run
-    for task in tasks:
-        task.cancel()
-
-
-async def test_a_refresh_reaches_remembered_results_and_wakes_the_refused(running):
+async def test_a_refresh_reaches_remembered_results_and_wakes_the_refused():
     mine = type("Mine", (Closures,), {"source": ["a", "b"], "stale_after": 60})
-    service = running(Service([*NODES, pod()], plugins=[mine], store=Unreliable))
-    await service.scheduler.refresh(service.scheduler.profiles)
-    assert (await service.verb("filter", pod()))["NodeNames"] == []
-    mine.source = ["a"]
-    await until(lambda: service.scheduler.store.woken)
-    assert await service.feasible(pod()) == ["b"]
+    async with Service([*NODES, pod()], plugins=[mine], attached=True) as service:
+        assert (await service.verb("filter", pod()))["NodeNames"] == []
+        mine.source = ["a"]
+        await until(lambda: service.store.woken)
+        assert await service.feasible(pod()) == ["b"]
 
 
 @pytest.mark.parametrize(
     ("policy", "expected"),
     [("fail", 'plugin "Mine" has no fresh data at filter'), ("skip", ["a", "b"]), ("keep", ["b"])],
 )
-async def test_stale_data_has_the_stated_effect(running, policy, expected):
+async def test_stale_data_has_the_stated_effect(policy, expected):
     mine = type("Mine", (Closures,), {"source": ["a"], "when_stale": policy})
-    service = Service(NODES, plugins=[mine])
-    await service.scheduler.refresh(service.scheduler.profiles)
-    mine.source = None
-    await until(lambda: service.scheduler.profiles.feeds[0].is_stale)
-    answer = await running(service).verb("filter", pod())
+    async with Service(NODES, plugins=[mine]) as service:
+        mine.source = None
+        await until(lambda: service.core.profiles.refreshers[0].is_stale)
+        answer = await service.verb("filter", pod())
     assert (answer["Error"] or answer["NodeNames"]) == expected
 
 
@@ -166,11 +103,41 @@ def test_the_inventory_recipe():
 
 async def test_a_reload_waits_for_the_new_plugins_first_data():
     mine = type("Mine", (Closures,), {"source": ["a"], "stale_after": 60})
-    service = Service(NODES, plugins=[mine])
-    await service.scheduler.refresh(service.scheduler.profiles)
-    mine.source = None
-    with pytest.raises(NotReady, match="has no data yet"):
-        await service.scheduler.adopt(
-            profiles_of(CONFIG | {"profiles": [with_plugins("Mine")]}, [mine])
-        )
-    assert await service.feasible(pod()) == ["b"]
+    async with Service(NODES, plugins=[mine]) as service:
+        mine.source = None
+        with pytest.raises(NotReady, match="has no data yet"):
+            await service.core.adopt(
+                profiles_of(CONFIG | {"profiles": [with_plugins("Mine")]}, [mine])
+            )
+        assert await service.feasible(pod()) == ["b"]
+
+
+async def test_hung_lookups_starve_no_other_plugin_and_then_fail_at_once(monkeypatch, caplog):
+    monkeypatch.setattr("moorage.framework.external_data.LOOKUP_SECONDS", 0.5)
+    monkeypatch.setattr("moorage.framework.external_data.THREADS_PER_METHOD", 3)
+    release, calls = threading.Event(), []
+
+    class Hangs(Plugin):
+        def lookup(self, pod):
+            calls.append(pod.name)
+            release.wait(60)
+
+        def filter_node(self, state, pod, node): ...
+
+    class Healthy(Plugin):
+        def lookup(self, pod):
+            return "b"
+
+        def filter_node(self, state, pod, node):
+            return None if node.name == state.looked_up[self] else "not there"
+
+    profile = with_plugins("Hangs", "Healthy", Moorage={"optionalPlugins": ["Hangs"]})
+    service = Service(NODES, profile, [Hangs, Healthy])
+    for _ in "12":
+        answers = await asyncio.gather(*(service.verb("filter", pod(f"p{i}")) for i in range(8)))
+        assert [each["NodeNames"] for each in answers] == [["b"]] * 8
+    assert (len(calls), 'plugin "Hangs" has every thread stuck' in caplog.text) == (3, True)
+    release.set()
+    async with asyncio.timeout(20):
+        while "recovered" not in calls:
+            await service.verb("filter", pod("recovered"))

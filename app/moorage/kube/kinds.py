@@ -111,3 +111,8 @@ def merged(wanted: Iterable[Kind]) -> list[Kind]:
 def with_built_in(wanted: Iterable[Kind]) -> list[Kind]:
     """Return the kinds that Moorage itself reads, and the wanted ones, each once."""
     return merged((*BUILT_IN, *wanted))
+
+
+def kept_whole(wanted: Iterable[Kind]) -> list[Kind]:
+    """Return each kind once, in the form that is stored: with no field trimmed away."""
+    return [each if each in (NODE, POD) else replace(each, whole=True) for each in merged(wanted)]
