@@ -183,9 +183,9 @@ def load(tmp_path, monkeypatch):
     for module in ("source", "packed"):
         monkeypatch.setattr(f"moorage.documents.{module}.WORTH_PACKING", 20_000)
 
-    def load(data):
+    def load(data, form=list):
         (path := tmp_path / "dump").write_bytes(data)
-        return list(read_cluster([path], kinds.with_built_in(())))
+        return list(read_cluster([path], form(kinds.BUILT_IN)))
 
     return load
 
@@ -220,6 +220,12 @@ def test_a_large_dumps_faults_keep_their_place(load, form):
     items[40]["spec"]["priority"] = "high"
     with pytest.raises(InvalidInput, match=r"dump:\d+: items\[40\].spec.priority: must be an int"):
         load(DUMPS[form](items))
+
+
+def test_a_large_object_with_items_of_its_own_stays_whole(load):
+    claim = {"kind": "PersistentVolumeClaim", "metadata": {"name": "c"}, "spec": {}}
+    (kept,) = load(json.dumps(claim | {"items": residents(50)}).encode(), kinds.kept_whole)
+    assert kept.manifest["items"] == residents(50)
 
 
 def test_a_large_typed_list_gives_its_kind_to_the_items_before_it(load):

@@ -32,9 +32,12 @@ def unpack(text: Packed, path: FieldPath = ()) -> Any:
         parts = _one_level(text)
         if isinstance(parts, list):
             return parts
+        if "items" not in parts or "spec" in parts:  # It is one large object, not a List.
+            return orjson.loads(memoryview(text))
         return {
             key: unpack(part) if key == "items" else orjson.loads(memoryview(part))
             for key, part in parts.items()
         }
-    except (ValueError, RecursionError) as error:  # Splitting checks less than parsing does.
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        # Splitting a text checks less than parsing it does.
         raise invalid(f"not valid JSON: {error}", *path) from None
