@@ -32,6 +32,7 @@ ProfileName = Annotated[
 
 
 def source_of(file: str) -> Source:
+    """Read the file that `-f` names, or standard input for `-`."""
     return Source(sys.stdin.buffer.read(), "<stdin>") if file == "-" else Source.read(Path(file))
 
 
@@ -77,4 +78,5 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def print_json(answer: Json) -> None:
+    """Print an answer as indented JSON."""
     print(orjson.dumps(answer, option=orjson.OPT_INDENT_2).decode())

@@ -142,7 +142,7 @@ def read_pod(fields: Fields) -> Pod:
     """Return a call's pod, validated."""
     manifest = fields.require("Pod", dict)
     with within("Pod"):
-        pod = Pod.parse(manifest)
+        pod = Pod.parse(manifest, limited=True)
     manifest["metadata"].pop("managedFields", None)
     return pod
 
