@@ -17,8 +17,7 @@ from moorage.framework.profile import Profiles
 from moorage.framework.registry import load_catalogue, problems
 from moorage.kube.kinds import Kind
 from moorage.kube.names import HOSTNAME
-from moorage.placement.requests import read_explain, read_placements
-from moorage.placement.spec import PlacementSpec
+from moorage.placement.requests import PlacementSpec, read_explain, read_placements
 from moorage.sdk import Plugin
 from moorage.service.service import Service
 from moorage.stores.memory import Memory

@@ -1,11 +1,12 @@
 import json
 import socket
+import subprocess
 
 import pytest
 import yaml
 
-from tests.harness.moorage import Moorage, saved
-from tests.support import CONFIG, configured, moorage, node, pod
+from tests.harness.moorage import COMMAND, Moorage, saved
+from tests.support import CONFIG, configured, moorage, node, pod, with_plugins
 
 
 def test_check_reports_each_file(tmp_path):
@@ -66,3 +67,25 @@ def test_scheduler_config_is_valid_and_safe():
 def test_scheduler_config_refuses_an_unsafe_url(url, expected):
     result = moorage("scheduler-config", "--url", url)
     assert (result.exit_code, expected in result.stderr) == (2, True)
+
+
+BRITTLE = """
+from moorage.sdk import Plugin
+
+class Brittle(Plugin):
+    def filter_node(self, state, pod, node):
+        raise ValueError(pod.annotations["note"])
+"""
+
+
+def test_neither_an_error_nor_the_log_prints_the_inputs_terminal_escapes(tmp_path):
+    manifest = pod()
+    manifest["metadata"]["annotations"] = {"note": "\x1b[2J"}
+    flags = ["--config", saved(tmp_path, CONFIG | {"profiles": [with_plugins("Brittle")]})]
+    flags += ["--plugins", saved(tmp_path, BRITTLE, ".py"), "--cluster", saved(tmp_path, node("a"))]
+    command = [*COMMAND, "place", "-f", saved(tmp_path, manifest), *flags]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, "\x1b" in result.stderr) == (3, False)
+    assert r"ValueError: \x1b[2J" in result.stderr
+    refused = moorage("place", "--cluster", saved(tmp_path, node("a")), "--remove-node", "\x1b[2J")
+    assert r'there is no node "\x1b[2J"' in refused.stderr

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from moorage.api.wire import examples
-from tests.support import Service, claim, node, pod, recorded, workload
+from tests.support import Service, claim, node, pod, recorded, with_plugins, workload
 
 
 def nested(depth):
@@ -43,6 +43,34 @@ async def test_past_a_limit_the_refusal_is_clear(body, words):
     reply = await service.http.post("/v1/placements", content=body)
     assert (reply.status_code, words in reply.text, len(reply.text) < 1000) == (422, True, True)
     assert len(service.cluster.pods) == 0
+
+
+POD = json.dumps(pod())
+EMPTY = ",".join(["{}"] * 2_000_000)
+NAMED = ",".join(['{"metadata":{"name":"a"}}'] * 50_001)
+
+
+@pytest.mark.parametrize("mode", ["advise", "shadow"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        pytest.param(f'{{"Pod":{POD},"NodeNames":[{EMPTY}]}}', id="plain"),
+        pytest.param(f'{{"Pod":{POD},"NodeNames":[{EMPTY},"a"]}}', id="among names"),
+        pytest.param(f'{{"Pod":{POD},"x":[{EMPTY}],"Nodes":null,"NodeNames":["a"]}}', id="before"),
+        pytest.param(
+            f'{{"Pod":{POD},"Nodes":{{"items":[[{EMPTY}]]}},"NodeNames":null}}', id="node"
+        ),
+    ],
+)
+async def test_no_way_of_reading_a_verb_builds_too_many_values(mode, body):
+    http = Service([node("a")], with_plugins(Moorage={"mode": mode})).http
+    assert "has too many values" in (await http.post("/filter", content=body)).json()["Error"]
+
+
+async def test_too_many_whole_nodes_are_refused():
+    body = f'{{"Pod":{POD},"Nodes":{{"items":[{NAMED}]}},"NodeNames":null}}'
+    error = (await Service().http.post("/filter", content=body)).json()["Error"]
+    assert error == "Nodes.items: has 50,001 nodes; the limit is 50,000"
 
 
 async def test_a_body_past_the_limit_is_not_read_to_its_end(monkeypatch):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from moorage.documents.faults import InvalidInput
-from moorage.documents.source import Source, check_value_count
+from moorage.documents.source import Source, load_json
 from moorage.kube import kinds, limits
 from moorage.kube.affinity import PREFERRED, REQUIRED
 from moorage.kube.manifests import parse_as
@@ -146,4 +146,5 @@ def test_real_bodies_of_any_length_have_few_enough_values():
     for path in (DATA / "wire").iterdir():
         compact = json.dumps(json.loads(path.read_text()), separators=(",", ":")).encode()
         assert sum(map(compact.count, b"{[,")) < len(compact) / 10
-    assert check_value_count(compact * (16 * 2**20 // len(compact))) is None
+    copies = 16 * 2**20 // len(compact)
+    assert len(load_json(b"[%b]" % b",".join([compact] * copies))) == copies

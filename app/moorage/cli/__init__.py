@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from moorage.cli import logs
 from moorage.cli.check import check
 from moorage.cli.compare import compare
 from moorage.cli.convert import convert
@@ -21,7 +22,8 @@ app = typer.Typer(
 
 
 @app.callback()
-def _write_utf8() -> None:
+def _prepare_output() -> None:
+    logs.escape_unconfigured()
     # JSON and YAML are UTF-8 whatever the locale says.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""What `place`, `explain` and `compare` share: a scheduler without a server, and a question."""
+"""What `place`, `explain` and `compare` share: a service without a server, and its output."""
 
 import asyncio
 import sys
@@ -15,7 +15,7 @@ from rich.progress import Progress as ProgressBar
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
-from moorage.placement.spec import PlacementSpec
+from moorage.placement.requests import PlacementSpec
 from moorage.service.assembly import Options, assemble
 from moorage.service.service import Service
 from moorage.simulation.simulation import Progress

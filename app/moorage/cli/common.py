@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from moorage.documents.faults import InvalidInput
+from moorage.documents.faults import InvalidInput, printable
 from moorage.errors import SchedulingError
 from moorage.service.assembly import Options
 
@@ -95,7 +95,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (InvalidInput, SchedulingError) as error:
-        print(error, file=sys.stderr)
+        print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
         raise typer.Exit(BAD_INPUT if isinstance(error, InvalidInput) else FAILED) from None
 
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import orjson
 
+from moorage.documents.faults import printable
 from moorage.framework.history import timestamp
 
 
@@ -32,10 +33,21 @@ class _AsJson(logging.Formatter):
         return orjson.dumps(texts).decode()
 
 
+class _ForTerminal(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(map(printable, super().format(record).split("\n")))
+
+
+def escape_unconfigured() -> None:
+    """Escape control characters in the warnings of the commands that set up no log."""
+    if logging.lastResort:
+        logging.lastResort.setFormatter(_ForTerminal())
+
+
 def configure(level: Level) -> None:
     """Send Moorage's log to stderr, from this level up."""
     handler = logging.StreamHandler()
-    plain = logging.Formatter("%(levelname)s %(message)s")
+    plain = _ForTerminal("%(levelname)s %(message)s")
     handler.setFormatter(plain if sys.stderr.isatty() else _AsJson())
     # Libraries stay at warnings: below that, some log headers and bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -22,8 +22,13 @@ from moorage.cli.common import Config, Format, Output, run, with_state_flags
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
 from moorage.kube.manifests import read_each
-from moorage.placement.requests import checked, read_explain, read_placements, typed_node
-from moorage.placement.spec import PlacementSpec
+from moorage.placement.requests import (
+    PlacementSpec,
+    checked,
+    read_explain,
+    read_placements,
+    typed_node,
+)
 from moorage.service.assembly import Options
 
 

@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from moorage.documents.faults import Json
+from moorage.documents.faults import Json, printable
 
 _BEST_SHOWN, _NODES_SHOWN = 5, 3
 
@@ -73,5 +73,4 @@ def _some(names: list[str]) -> str:
 
 
 def _printable(cell: object) -> str:
-    text = "-" if cell is None else str(cell)
-    return text if text.isprintable() else repr(text)[1:-1]
+    return "-" if cell is None else printable(str(cell))

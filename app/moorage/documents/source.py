@@ -29,13 +29,14 @@ _LARGEST_LOOSE_JSON = 2**20
 _BETWEEN_DOCUMENTS = re.compile(r"(\s|\ufeff|---)*+")
 
 
-def check_value_count(data: bytes) -> None:
-    """Refuse JSON that has far more values than real objects of its size, without parsing it.
+def load_json(data: bytes) -> Any:
+    """Parse a caller's JSON, unless it has far more values than real objects of its size.
 
-    Each value takes some 100 bytes once parsed, however short its text. Up to 1 MB this costs
-    nothing; beyond that it reads the bytes three times.
+    Each value takes some 100 bytes once parsed, however short its text. Up to 1 MB the check
+    costs nothing; beyond that it reads the bytes three times.
     """
     _check_marks(data, _JSON_MARKS)
+    return orjson.loads(data)
 
 
 def _check_marks(data: bytes, marks: tuple[bytes, ...]) -> None:
@@ -59,7 +60,7 @@ class Source:
         """Each key that YAML gives twice. Its path starts with the document's number."""
         self._data = data
         try:
-            check_value_count(data)
+            _check_marks(data, _JSON_MARKS)
             is_packed = packed and len(data) >= WORTH_PACKING
             self.documents: list[Any] = self._read_packed() if is_packed else self._read()
         except InvalidInput as error:

@@ -6,7 +6,7 @@ from moorage.framework.explain import explain
 from moorage.framework.external_data import look_up
 from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profiles
-from moorage.placement.spec import PlacementSpec
+from moorage.placement.requests import PlacementSpec
 from moorage.sdk import Json
 from moorage.simulation.placement import Placement, unplace_unless_all_fit, warnings_of
 from moorage.simulation.simulation import Progress, Simulation

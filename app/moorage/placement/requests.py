@@ -1,6 +1,7 @@
 """The bodies of /v1/explain and /v1/placements, which the command line reads too."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Annotated, TypeVar
 
@@ -25,11 +26,11 @@ from moorage.kube.manifests import (
 )
 from moorage.kube.node import Node
 from moorage.kube.type_meta import WORKLOADS, describe, holds_pods, identify, wrong_api_version
-from moorage.placement.spec import MAX_PODS, PlacementSpec
 from moorage.simulation.workloads import Template
 
 M = TypeVar("M", bound=BaseModel)
 
+MAX_PODS = 50_000
 MAX_OBJECTS = 500_000
 MAX_CHANGED_NODES = 20_000
 MAX_CLAIMS = 200_000
@@ -38,6 +39,22 @@ MAX_EXPANDED_BYTES = 512 * 2**20
 _MOST_WARNINGS = 100
 _NOT_EXPANDED = ("DaemonSet", "CronJob", "ReplicationController")
 _Placeable = schema.Pod | object_schema.Workload
+
+
+@dataclass(slots=True)
+class PlacementSpec:
+    """A placement request, read and valid."""
+
+    templates: list[Template] = field(default_factory=list)
+    objects: list[Resource] = field(default_factory=list)
+    """What came among the pods, such as a chart's claims and Services."""
+    profile: str | None = None
+    commit: bool = False
+    all_or_nothing: bool = False
+    cluster: list[Parsed] | None = None
+    add_nodes: list[Node] = field(default_factory=list)
+    remove_nodes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 class _Body(BaseModel):
@@ -90,49 +107,49 @@ def typed_node(manifest: Json) -> Node:
     return Node.parse(manifest, typed=True, limited=True)
 
 
-def checked(question: PlacementSpec) -> PlacementSpec:
-    """Return a question if it is within the limits, and its options can go together."""
-    if (count := sum(map(len, question.templates))) > MAX_PODS:
+def checked(spec: PlacementSpec) -> PlacementSpec:
+    """Return a request if it is within the limits, and its options can go together."""
+    if (count := sum(map(len, spec.templates))) > MAX_PODS:
         raise invalid(f"stands for {count:,} pods; the limit is {MAX_PODS:,}, so split it", "pods")
-    if (count := sum(each.claim_count for each in question.templates)) > MAX_CLAIMS:
+    if (count := sum(each.claim_count for each in spec.templates)) > MAX_CLAIMS:
         raise too_many(count, "claims to make", MAX_CLAIMS, "pods")
-    if (size := sum(each.expanded_bytes for each in question.templates)) > MAX_EXPANDED_BYTES:
+    if (size := sum(each.expanded_bytes for each in spec.templates)) > MAX_EXPANDED_BYTES:
         raise too_many(-(-size // 2**20), "MiB of copies", MAX_EXPANDED_BYTES // 2**20, "pods")
-    for field, nodes in (("addNodes", question.add_nodes), ("removeNodes", question.remove_nodes)):
+    for name, nodes in (("addNodes", spec.add_nodes), ("removeNodes", spec.remove_nodes)):
         if len(nodes) > MAX_CHANGED_NODES:
-            raise too_many(len(nodes), "nodes", MAX_CHANGED_NODES, field)
-    if question.commit:
-        if question.cluster is not None or question.add_nodes or question.remove_nodes:
+            raise too_many(len(nodes), "nodes", MAX_CHANGED_NODES, name)
+    if spec.commit:
+        if spec.cluster is not None or spec.add_nodes or spec.remove_nodes:
             raise invalid(
                 "cannot go with cluster, addNodes or removeNodes: a what-if is not real", "commit"
             )
-        if not all(template.named for template in question.templates):
+        if not all(template.named for template in spec.templates):
             raise invalid("each needs a metadata.name to be committed, and later released", "pods")
-    return question
+    return spec
 
 
 class _Reader:
     """Fills one PlacementSpec from one source."""
 
     def __init__(self, watches: Iterable[Kind]) -> None:
-        self._question = PlacementSpec()
+        self._spec = PlacementSpec()
         self._known = kinds.with_built_in(watches)
         self._among_pods = [*WORKLOADS, *self._known]
         self._objects = 0
 
     def read(self, source: Source, model: type[M], take: Callable[[M], None]) -> PlacementSpec:
         """Read a request object or, as a convenience, bare manifests."""
-        question = self._question
-        question.warnings += repeated_key_warnings(source)
+        spec = self._spec
+        spec.warnings += repeated_key_warnings(source)
         written = ((at, each) for at, each in enumerate(source.documents) if each is not None)
         found = list(islice(written, 2))
         number, body = found[0] if len(found) == 1 else (0, None)
         if not isinstance(body, dict) or body.keys() & {"kind", "items", "spec"}:
             read_each(source, self._take_manifest, "Pod")
-            if not question.templates:
-                causes = "; ".join(["holds no pod and no workload", *question.warnings[:3]])
+            if not spec.templates:
+                causes = "; ".join(["holds no pod and no workload", *spec.warnings[:3]])
                 raise InvalidInput([source.locate(Fault((), causes))])
-            return question
+            return spec
         reject_joined_objects(source)
         # These are not manifests, and a second `pods` would drop the first.
         if repeats := [each for each in source.repeated_keys() if len(each.path) == 1]:
@@ -145,36 +162,36 @@ class _Reader:
                 raise InvalidInput(model_faults(model, error)) from None
         except InvalidInput as error:
             raise InvalidInput(source.located(error, number)) from None
-        return question
+        return spec
 
     def take_explain(self, body: ExplainRequest) -> None:
-        self._question.profile = body.profile
+        self._spec.profile = body.profile
         read_all(body.pod, self._take_manifest, ("pod",), "Pod")
 
     def take_placements(self, body: PlacementRequest) -> None:
-        question = self._question
+        spec = self._spec
         if body.pods is None and not body.remove_nodes:
             raise invalid("is required", "pods")
-        question.profile, question.remove_nodes = body.profile, body.remove_nodes or []
-        question.commit, question.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
+        spec.profile, spec.remove_nodes = body.profile, body.remove_nodes or []
+        spec.commit, spec.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
         read_all(body.pods, self._take_manifest, ("pods",), "Pod")
         read_all(body.add_nodes, self._take_node, ("addNodes",), "Node")
         if body.cluster is not None:
             objects = read_all(body.cluster, self._cluster_object, ("cluster",))
-            question.cluster = [each for each in objects if each]
+            spec.cluster = [each for each in objects if each]
 
     def _take_manifest(self, manifest: Json) -> None:
         self._count()
-        question = self._question
-        if len(question.templates) > MAX_PODS:
+        spec = self._spec
+        if len(spec.templates) > MAX_PODS:
             raise invalid(f"is past the limit of {MAX_PODS:,} pods; split the batch")
         doubts: list[str] = []
         kind = identify(manifest, self._among_pods, doubts.append)
         if kind is kinds.POD:
-            name = f"unnamed-{len(question.templates)}"
-            question.templates.append(Template.of_pod(manifest, name))
+            name = f"unnamed-{len(spec.templates)}"
+            spec.templates.append(Template.of_pod(manifest, name))
         elif kind in WORKLOADS:
-            question.templates.append(template := Template.of_workload(manifest))
+            spec.templates.append(template := Template.of_workload(manifest))
             if not template.selects_its_pods:
                 doubts.append(
                     f"the selector of {describe(manifest)} does not match its template's labels; "
@@ -189,14 +206,14 @@ class _Reader:
             if kind and not is_not_expanded:
                 resource = parse_as(kind, manifest, typed=True, limited=True)
                 assert isinstance(resource, Resource)
-                question.objects.append(resource)
+                spec.objects.append(resource)
         for doubt in doubts:
             self._warn(doubt)
 
     def _take_node(self, manifest: Json) -> None:
-        if len(self._question.add_nodes) >= MAX_CHANGED_NODES:
+        if len(self._spec.add_nodes) >= MAX_CHANGED_NODES:
             raise invalid(f"is past the limit of {MAX_CHANGED_NODES:,} nodes")
-        self._question.add_nodes.append(typed_node(manifest))
+        self._spec.add_nodes.append(typed_node(manifest))
 
     def _cluster_object(self, manifest: Json) -> Parsed | None:
         self._count()
@@ -208,7 +225,7 @@ class _Reader:
             raise invalid(f"is past the limit of {MAX_OBJECTS:,} objects")
 
     def _warn(self, warning: str) -> None:
-        warnings = self._question.warnings
+        warnings = self._spec.warnings
         if warning not in warnings:
             if len(warnings) >= _MOST_WARNINGS:
                 raise invalid(f"{warning}; that is past the limit of {_MOST_WARNINGS} warnings")

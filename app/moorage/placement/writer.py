@@ -11,7 +11,7 @@ from moorage.kube import kinds
 from moorage.kube.manifests import Resource
 from moorage.kube.volumes import Claim
 from moorage.placement.placer import answer_for
-from moorage.placement.spec import PlacementSpec
+from moorage.placement.requests import PlacementSpec
 from moorage.sdk import Json, Node, Pod
 from moorage.simulation.admission import admit
 from moorage.simulation.placement import (

@@ -19,10 +19,10 @@ from moorage.kube.kinds import Kind
 from moorage.placement.requests import (
     ExplainRequest,
     PlacementRequest,
+    PlacementSpec,
     read_explain,
     read_placements,
 )
-from moorage.placement.spec import PlacementSpec
 from moorage.service.service import Service
 
 _Reader = Callable[[Source, Iterable[Kind]], PlacementSpec]

@@ -12,11 +12,14 @@ from moorage.api.wire.extender_types import Fields, read_names, read_pod, read_w
 from moorage.api.wire.name_codec import NameCodec
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import InvalidInput, within
+from moorage.documents.source import load_json
 from moorage.extender.candidates import CandidateRows, Candidates, WholeNodes
 from moorage.kube.compact import packed
+from moorage.kube.limits import too_many
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod
 
+MAX_WHOLE_NODES = 50_000
 KEEP_BYTES = 128 * 2**20
 
 # As kube-scheduler writes a request.
@@ -52,6 +55,8 @@ class ArgsReader:
         pod = read_pod(fields)
         if (items := read_whole_nodes(fields)) is None:
             return Args(pod, read_names(fields))
+        if len(items) > MAX_WHOLE_NODES:
+            raise too_many(len(items), "nodes", MAX_WHOLE_NODES, "Nodes", "items")
         return _with_whole(pod, self._sent.of_items(items))
 
     def _known_names(self, body: bytes) -> Args | None:
@@ -62,16 +67,16 @@ class ArgsReader:
             return None
         rest = body[:at] + b"}"
         if not self._last or self._last[0] != rest:  # Prioritize repeats the pod of filter.
-            fields = Fields(orjson.loads(rest))
+            fields = Fields(load_json(rest))
             if read_whole_nodes(fields) is not None:
                 return None
             self._last = rest, read_pod(fields)
         return Args(self._last[1], CandidateRows(self._cluster, rows, []))
 
     def _whole_nodes(self, body: bytes) -> Args | None:
-        if not (parts := _split(body)):
+        if not (parts := _split(body)) or len(parts[1]) > MAX_WHOLE_NODES:
             return None
-        return _with_whole(read_pod(Fields(orjson.loads(parts[0]))), self._sent.of_texts(parts[1]))
+        return _with_whole(read_pod(Fields(load_json(parts[0]))), self._sent.of_texts(parts[1]))
 
 
 class _Sent(NamedTuple):
@@ -98,7 +103,7 @@ class _SentNodes:
         self._bytes = 0
 
     def of_texts(self, texts: list[bytes]) -> list[_Sent]:
-        return [self._by_text.get(text) or self._read(text, orjson.loads(text)) for text in texts]
+        return [self._by_text.get(text) or self._read(text, load_json(text)) for text in texts]
 
     def of_items(self, items: list[Any]) -> list[_Sent]:
         found = []

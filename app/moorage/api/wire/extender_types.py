@@ -6,7 +6,7 @@ import orjson
 from pydantic import BaseModel, Field
 
 from moorage.documents.faults import Json, invalid, shown, within
-from moorage.documents.source import Source
+from moorage.documents.source import Source, load_json
 from moorage.extender.modes import Victims
 from moorage.kube import schema
 from moorage.kube.pod import Pod
@@ -115,7 +115,7 @@ class Fields:
     def of(cls, body: bytes) -> "Fields":
         """Read a request body. A small one may also be YAML."""
         try:
-            return cls(orjson.loads(body))
+            return cls(load_json(body))
         except orjson.JSONDecodeError as error:
             if len(body) > _LARGEST_TYPED:
                 raise invalid(f"not valid JSON at character {error.pos}: {error.msg}") from None

@@ -6,6 +6,7 @@ import numpy as np
 import orjson
 
 from moorage.cluster.columns import Array, Rows
+from moorage.documents.source import load_json
 from moorage.sdk import Ints
 
 # Building the arrays costs about as much as they save on this many lists of every name.
@@ -44,7 +45,7 @@ class NameCodec:
             if self._arrays and len(listed) > _FEW_BYTES:
                 rows = self._arrays.rows_of(listed, row_of)
             else:
-                rows = np.fromiter(map(row_of.__getitem__, orjson.loads(listed)), np.intp)
+                rows = np.fromiter(map(row_of.__getitem__, load_json(listed)), np.intp)
                 self._read_plainly += len(rows)
         except (KeyError, TypeError, ValueError):
             return None

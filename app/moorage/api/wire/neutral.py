@@ -15,6 +15,7 @@ from moorage.api.wire.extender_types import (
 )
 from moorage.api.wire.replies import reply
 from moorage.documents.faults import InvalidInput, Json
+from moorage.documents.source import load_json
 from moorage.framework.profile import Profiles
 
 _AFTER_POD = re.compile(rb',"Node(s|NameToVictims)":')
@@ -31,7 +32,7 @@ def _pod_in(body: bytes) -> Json:
     """kube-scheduler writes the pod first, so the nodes need not be read."""
     if after_pod := _AFTER_POD.search(body):
         with suppress(orjson.JSONDecodeError, InvalidInput):
-            return Fields(orjson.loads(body[: after_pod.start()] + b"}")).require("Pod", dict)
+            return Fields(load_json(body[: after_pod.start()] + b"}")).require("Pod", dict)
     return Fields.of(body).require("Pod", dict)
 
 
