@@ -36,26 +36,23 @@ class InterPodAffinity(Plugin):
     watches = (kinds.NAMESPACE,)
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
-        theirs = state.once(nodes.cluster.terms_selecting, pod)
-        if not (theirs or pod.affinity_terms):
-            return SKIP
         own = any(term.weight is None for term in pod.affinity_terms)
-        return None if own or _required(theirs, anti=True) else SKIP
+        return None if own or _repelling(state, pod, nodes) else SKIP
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Iterator[Refusal]:
-        everywhere = nodes.everywhere
-        passing = _near_company(pod, nodes)
+        own = _own_terms(pod)
+        passing = _near_company(_required(own, anti=False), pod, nodes)
         yield Refusal(AFFINITY, ~passing, resolvable=False)
-        for term in _required(_own_terms(pod), anti=True):
-            clash = passing & _any_in_domain(everywhere.count(term.pods), term, nodes)
+        for term in _required(own, anti=True):
+            counts = nodes.everywhere.count(term.pods)
+            clash = passing & _any_in_domain(counts, term.topology_key, nodes)
             passing ^= clash
             yield Refusal(ANTI_AFFINITY, clash)
-        for term in _required(state.once(nodes.cluster.terms_selecting, pod), anti=True):
-            clash = passing & _any_in_domain(everywhere.count_using(term), term, nodes)
-            yield Refusal(THEIR_ANTI_AFFINITY, clash)
+        for key, counts in _repelling(state, pod, nodes).items():
+            yield Refusal(THEIR_ANTI_AFFINITY, passing & _any_in_domain(counts, key, nodes))
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
-        theirs = state.once(nodes.cluster.terms_selecting, pod)
+        theirs = state.once(_their_terms, pod, nodes)
         if not (theirs or pod.affinity_terms):
             return SKIP
         return None if state.once(self._pulls, state, pod, nodes) else SKIP
@@ -80,21 +77,30 @@ class InterPodAffinity(Plugin):
         own = [term for term in _own_terms(pod) if term.weight is not None]
         if not own and self.args.ignore_preferred_terms_of_existing_pods:
             return {}
-        counted = [(term, everywhere.count(term.pods)) for term in own]
-        theirs = state.once(nodes.cluster.terms_selecting, pod)
-        counted += [(term, everywhere.count_using(term)) for term in theirs if self._weight(term)]
+        counted = [((t.topology_key, t.anti, t.weight), everywhere.count(t.pods)) for t in own]
+        counted += state.once(_their_terms, pod, nodes).items()
         pulls: dict[str, Ints] = {}
-        for term, counts in counted:
-            totals = _per_domain(counts, term, everywhere)
-            if totals.any():
-                key = term.topology_key
-                pulls[key] = pulls.get(key, 0) + totals * self._weight(term)
+        for (key, anti, weight), counts in counted:
+            if pull := self._pull(anti, weight):
+                totals = _per_domain(counts, key, everywhere)
+                if totals.any():
+                    pulls[key] = pulls.get(key, 0) + totals * pull
         return pulls
 
-    def _weight(self, term: PodAffinityTerm) -> int:
-        if term.weight is None:
-            return 0 if term.anti else self.args.hard_pod_affinity_weight
-        return -term.weight if term.anti else term.weight
+    def _pull(self, anti: bool, weight: int | None) -> int:
+        if weight is None:
+            return 0 if anti else self.args.hard_pod_affinity_weight
+        return -weight if anti else weight
+
+
+def _their_terms(pod: Pod, nodes: Nodes) -> dict[tuple[str, bool, int | None], Ints]:
+    return nodes.everywhere.count_terms_selecting(pod)
+
+
+def _repelling(state: CycleState, pod: Pod, nodes: Nodes) -> dict[str, Ints]:
+    """Return, by topology key, how many required anti-affinity terms on each node select a pod."""
+    theirs = state.once(_their_terms, pod, nodes).items()
+    return {key: counts for (key, anti, weight), counts in theirs if anti and weight is None}
 
 
 def _own_terms(pod: Pod) -> list[PodAffinityTerm]:
@@ -115,20 +121,20 @@ def _required(terms: list[PodAffinityTerm], *, anti: bool) -> list[PodAffinityTe
     return [term for term in terms if term.weight is None and term.anti == anti]
 
 
-def _per_domain(counts: Ints, term: PodAffinityTerm, everywhere: Nodes) -> Ints:
-    totals = everywhere.label(term.topology_key).totals(counts)
+def _per_domain(counts: Ints, topology_key: str, everywhere: Nodes) -> Ints:
+    totals = everywhere.label(topology_key).totals(counts)
     totals[0] = 0  # Nodes without the label are in no domain.
     return totals
 
 
-def _any_in_domain(counts: Ints, term: PodAffinityTerm, nodes: Nodes) -> Mask:
-    return nodes.take(nodes.everywhere.label(term.topology_key).beside(counts > 0))
+def _any_in_domain(counts: Ints, topology_key: str, nodes: Nodes) -> Mask:
+    return nodes.take(nodes.everywhere.label(topology_key).beside(counts > 0))
 
 
-def _near_company(pod: Pod, nodes: Nodes) -> Mask:
+def _near_company(terms: list[PodAffinityTerm], pod: Pod, nodes: Nodes) -> Mask:
     """Return the nodes that meet the pod's required affinity. One pod must match all terms."""
     near = np.ones(len(nodes), bool)
-    if not (terms := _required(_own_terms(pod), anti=False)):
+    if not terms:
         return near
     everywhere = nodes.everywhere
     company = everywhere.count(*(term.pods for term in terms))
@@ -136,11 +142,10 @@ def _near_company(pod: Pod, nodes: Nodes) -> Mask:
     # The first of a group that wants to be together has nobody to join.
     first = all(
         term.pods.matches(pod.labels, pod.namespace, namespace_labels)
-        and not _per_domain(company, term, everywhere).any()
+        and not _per_domain(company, term.topology_key, everywhere).any()
         for term in terms
     )
     for term in terms:
-        near &= (
-            nodes.has_label(term.topology_key) if first else _any_in_domain(company, term, nodes)
-        )
+        key = term.topology_key
+        near &= nodes.has_label(key) if first else _any_in_domain(company, key, nodes)
     return near

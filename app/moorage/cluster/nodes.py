@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from moorage.cluster.columns import Array, Codes, Ints, Mask, Rows, every
-from moorage.cluster.pod_index import PodQuery, Use
+from moorage.cluster.pod_index import TermEffect, Use
+from moorage.cluster.pod_query import PodQuery
 from moorage.cluster.state import ClusterView
 from moorage.kube.names import label_integer
 from moorage.kube.node import Node
+from moorage.kube.pod import Pod
 from moorage.kube.quantity import MAX_AMOUNT
 from moorage.kube.selectors import NodeSelector, PodSelector, Requirement, Selector
 from moorage.kube.taints import Taint
@@ -155,6 +157,15 @@ class Nodes:
     def count_using(self, use: Use) -> Array:
         """Return how many pods on each node have this port, claim, disk or affinity term."""
         return self.take(self.cluster._count(use))
+
+    def count_terms_selecting(self, pod: Pod) -> dict[TermEffect, Array]:
+        """Return how many affinity terms of each node's pods select this pod.
+
+        Terms are added up by their `(topology_key, anti, weight)`, so the cost does not grow
+        with their number, as that of `cluster.terms_selecting` does.
+        """
+        totals = self.cluster._index.count_terms_selecting(pod, len(self._table.nodes))
+        return {effect: self.take(counts) for effect, counts in totals.items()}
 
     def _meeting(self, requirement: Requirement) -> Mask:
         key, operator, values = requirement

@@ -1,155 +1,211 @@
 """The pods that are on nodes, by their labels and by what they use, and counts of them per node."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple, Self, TypeAlias
 
-import numpy as np
-
 from moorage.cluster.columns import Array, frozen
-from moorage.cluster.forkable import Postings
-from moorage.cluster.selector_index import SelectorIndex
+from moorage.cluster.forkable import ForkMap, Postings
+from moorage.cluster.pod_counts import NO_ROW, PodCounts
+from moorage.cluster.pod_query import (
+    NAMESPACE_NAME,
+    PodQuery,
+    namespace_tag,
+    pod_tags,
+    signed_parts,
+)
+from moorage.cluster.selector_index import Clause, ClauseTrie, Tag
 from moorage.kube.affinity import PodAffinityTerm
 from moorage.kube.pod import HostPort, Pod
-from moorage.kube.selectors import Labels, PodSelector
+from moorage.kube.selectors import Labels
 from moorage.kube.volumes import Claim, Disk, HeldVolume, held_volumes
 
 Use: TypeAlias = HostPort | Claim | Disk | HeldVolume | PodAffinityTerm
 """Something that a pod has. A HostPort whose ip is empty stands for that port on any address."""
 
-NamespaceLabels: TypeAlias = Callable[[str], Labels]
+TermEffect: TypeAlias = tuple[str, bool, int | None]
+"""What an affinity term does to the pods that it selects: its `topology_key`, `anti`, `weight`."""
+
 _LabelSet: TypeAlias = tuple[str, bool, frozenset[tuple[str, str]]]
 
-NO_ROW = -1
-"""For a pod whose node is not known."""
-_COUNT_BYTES = 32 * 2**20
-_ONE = np.int32(1)
 
+class _TermPart(NamedTuple):
+    """One of the `signed_parts` of an affinity term. Many terms may have it in common."""
 
-class PodQuery(NamedTuple):
-    """Pods that match every selector."""
-
-    selectors: tuple[PodSelector, ...]
-    terminating: bool = True
-
-    def selects(self, pod: Pod, namespace_labels: NamespaceLabels) -> bool:
-        labels = namespace_labels(pod.namespace)
-        for selector in self.selectors:
-            if not selector.matches(pod.labels, pod.namespace, labels):
-                return False
-        return self.terminating or not pod.terminating
+    sign: int
+    pods: PodQuery
+    effect: TermEffect
 
 
 class PodIndex:
-    """Replicas share a label set, so a selector is tried once for all of them.
+    """Finds the pods that a selector matches, and the affinity terms that match a pod.
 
-    Each pod is filed with its node's row, so that counting reads no pod.
+    Replicas share a label set, so a selector is tried once for all of them. Each pod is filed
+    with its node's row, so that counting reads no pod.
     """
 
     def __init__(self) -> None:
+        self._namespaces: ForkMap[str, Labels] = ForkMap()
         self._replicas: Postings[_LabelSet, Pod, int] = Postings()
-        self._label_sets: Postings[tuple[str, str] | None, _LabelSet, None] = Postings()
+        self._label_sets: Postings[Tag, _LabelSet, None] = Postings()
         self._users: Postings[Use, Pod, int] = Postings()
-        self._terms: SelectorIndex[PodAffinityTerm] = SelectorIndex()
-        self._counts: dict[Hashable, Array] = {}
-        self._counted: SelectorIndex[PodQuery] = SelectorIndex()
+        self._terms: Postings[_TermPart, PodAffinityTerm, None] = Postings()
+        self._term_parts: ClauseTrie[_TermPart] = ClauseTrie()
+        self._counts = PodCounts()
+        self._shares_counts = False
 
     def fork(self) -> Self:
+        """Return an independent copy, at a cost that does not depend on the number of pods."""
+        # Until a side's pods change, what either counts suits both, and so outlives a what-if.
+        self._shares_counts = True
         twin = copy.copy(self)
+        twin._namespaces, twin._users = self._namespaces.fork(), self._users.fork()
         twin._replicas, twin._label_sets = self._replicas.fork(), self._label_sets.fork()
-        twin._users, twin._terms = self._users.fork(), self._terms.fork()
-        twin._counts, twin._counted = self._counts.copy(), self._counted.fork()
+        twin._terms, twin._term_parts = self._terms.fork(), self._term_parts.fork()
         return twin
 
-    def add(self, pod: Pod, row: int, namespace_labels: NamespaceLabels) -> None:
+    def add(self, pod: Pod, row: int) -> None:
+        """File a pod that is on the node at this row."""
         label_set, uses = _label_set(pod), _uses(pod)
         if self._replicas.add(label_set, pod, row):
-            for label in (None, *pod.labels.items()):
-                self._label_sets.add(label, label_set, None)
+            for tag in self._tags(pod):
+                self._label_sets.add(tag, label_set, None)
         for use in uses:
             if self._users.add(use, pod, row) and isinstance(use, PodAffinityTerm):
-                self._terms.add(use.pods.labels, use)
-        if self._counts and row != NO_ROW:
-            self._recount(pod, uses, row, 1, namespace_labels)
+                for part in _parts(use):
+                    if self._terms.add(part, use, None):
+                        self._term_parts.add(part.pods.clauses(), part)
+        self._recount(pod, uses, row, 1)
 
-    def remove(self, pod: Pod, row: int, namespace_labels: NamespaceLabels) -> None:
+    def remove(self, pod: Pod, row: int) -> None:
+        """Take out a pod that is filed at this row."""
         label_set, uses = _label_set(pod), _uses(pod)
         if self._replicas.discard(label_set, pod):
-            for label in (None, *pod.labels.items()):
-                self._label_sets.discard(label, label_set)
+            for tag in self._tags(pod):
+                self._label_sets.discard(tag, label_set)
         for use in uses:
             if self._users.discard(use, pod) and isinstance(use, PodAffinityTerm):
-                self._terms.discard(use.pods.labels, use)
-        if self._counts and row != NO_ROW:
-            self._recount(pod, uses, row, -1, namespace_labels)
+                for part in _parts(use):
+                    if self._terms.discard(part, use):
+                        self._term_parts.discard(part.pods.clauses(), part)
+        self._recount(pod, uses, row, -1)
 
     def renumber(self, pods: Iterable[Pod], row: int) -> None:
-        """Take note that the node of these pods has come, gone or moved."""
-        self.forget_counts()
+        """Move these pods to another row, because their node has come, gone or moved."""
         for pod in pods:
-            self._replicas.add(_label_set(pod), pod, row)
-            for use in _uses(pod):
+            label_set, uses = _label_set(pod), _uses(pod)
+            self._recount(pod, uses, self._replicas.get(label_set)[pod], -1)
+            self._replicas.add(label_set, pod, row)
+            for use in uses:
                 self._users.add(use, pod, row)
+            self._recount(pod, uses, row, 1)
+
+    def label_namespace(self, name: str, labels: Labels) -> None:
+        """File a namespace's pods under its new labels, which include the one with its name."""
+        before = self._namespace_labels(name)
+        if labels == before:
+            return
+        if labels.keys() == {NAMESPACE_NAME}:
+            del self._namespaces[name]
+        else:
+            self._namespaces[name] = labels
+        old, new = set(pod_tags({}, before)), set(pod_tags({}, labels))
+        label_sets = list(self._label_sets.get(namespace_tag(name)))
+        for label_set in label_sets:
+            for tag in old - new:
+                self._label_sets.discard(tag, label_set)
+            for tag in new - old:
+                self._label_sets.add(tag, label_set, None)
+        if label_sets:
+            self._counts, self._shares_counts = PodCounts(), False
 
     def using(self, use: Use) -> Iterable[Pod]:
+        """Return the pods that have this port, claim, disk or affinity term."""
         return self._users.get(use).keys()
 
-    def terms_selecting(self, pod: Pod, namespace_labels: NamespaceLabels) -> list[PodAffinityTerm]:
-        if not (terms := self._terms.matching(pod.labels)):
-            return terms
-        labels = namespace_labels(pod.namespace)
-        return [term for term in terms if term.pods.covers(pod.namespace, labels)]
-
-    def select(
-        self, query: PodQuery, namespace_labels: NamespaceLabels
-    ) -> Iterator[Mapping[Pod, int]]:
+    def select(self, query: PodQuery) -> Iterator[Mapping[Pod, int]]:
         """Yield the matching pods with their rows, in groups."""
-        anchors = query.selectors[0].labels.anchors()
-        for label in [None] if anchors is None else anchors:
-            for label_set in self._label_sets.get(label):
-                replicas = self._replicas.get(label_set)
-                if query.selects(next(iter(replicas)), namespace_labels):
-                    yield replicas
+        for label_set in self._candidates(query.clauses()):
+            replicas = self._replicas.get(label_set)
+            pod = next(iter(replicas))
+            if query.selects(pod, self._namespace_labels(pod.namespace)):
+                yield replicas
 
-    def count(self, what: PodQuery | Use, size: int, namespace_labels: NamespaceLabels) -> Array:
-        """Return the number of such pods on each node. Events keep it current from then on."""
-        counts = self._counts.pop(what, None)
-        if counts is None:
-            rows: Iterable[int]
-            if isinstance(what, PodQuery):
-                groups = self.select(what, namespace_labels)
-                rows = chain.from_iterable([group.values() for group in groups])
-                self._counted.add(what.selectors[0].labels, what)
-            else:
-                rows = self._users.get(what).values()
-            counts = np.zeros(size + 1, np.int32)  # The last is for NO_ROW.
-            np.add.at(counts, np.fromiter(rows, np.intp), _ONE)
-            counts = frozen(counts[:size])
-            if len(self._counts) * (counts.nbytes + 4096) > _COUNT_BYTES:
-                self._forget(next(iter(self._counts)))
-        self._counts[what] = counts  # Last in the dict is most recently used.
+    def count(self, what: PodQuery | Use, size: int) -> Array:
+        """Return the number of such pods on each of `size` nodes."""
+        if not isinstance(what, PodQuery):
+            return self._counted(what, size)
+        (_, broadest), *others = signed_parts(what)
+        counts = self._counted(broadest, size)
+        for sign, part in others:
+            counts = frozen(counts + sign * self._counted(part, size))
         return counts
 
-    def forget_counts(self) -> None:
-        if self._counts:
-            self._counts, self._counted = {}, SelectorIndex()
+    def terms_selecting(self, pod: Pod) -> list[PodAffinityTerm]:
+        """Return the distinct affinity terms that select a pod."""
+        terms = {term for part in self._parts_selecting(pod) for term in self._terms.get(part)}
+        labels = self._namespace_labels(pod.namespace)
+        return [term for term in terms if term.pods.matches(pod.labels, pod.namespace, labels)]
 
-    def _forget(self, what: Hashable) -> None:
-        del self._counts[what]
+    def count_terms_selecting(self, pod: Pod, size: int) -> dict[TermEffect, Array]:
+        """Return, by effect, how many terms of the pods on each of `size` nodes select a pod."""
+        totals: dict[TermEffect, Array] = {}
+        for part in self._parts_selecting(pod):
+            totals[part.effect] = totals.get(part.effect, 0) + part.sign * self._counted(part, size)
+        return totals
+
+    def _namespace_labels(self, name: str) -> Labels:
+        return self._namespaces.get(name) or {NAMESPACE_NAME: name}
+
+    def _tags(self, pod: Pod) -> list[Tag]:
+        return pod_tags(pod.labels, self._namespace_labels(pod.namespace))
+
+    def _candidates(self, clauses: list[Clause]) -> Iterable[_LabelSet]:
+        """Return the label sets that meet the rarest clause, and every clause of a single tag."""
+        if not clauses:
+            return self._replicas
+        postings = [[self._label_sets.get(tag) for tag in clause] for clause in clauses]
+        rarest, *others = sorted(postings, key=lambda each: sum(map(len, each)))
+        found: Collection[_LabelSet] = set().union(*rarest)
+        for each in others:
+            if len(each) == 1:
+                found = [label_set for label_set in found if label_set in each[0]]
+        return found
+
+    def _parts_selecting(self, pod: Pod) -> list[_TermPart]:
+        if not self._term_parts:
+            return []
+        labels = self._namespace_labels(pod.namespace)
+        candidates = self._term_parts.candidates(pod_tags(pod.labels, labels))
+        return [part for part in candidates if part.pods.selects(pod, labels)]
+
+    def _counted(self, what: PodQuery | _TermPart | Use, size: int) -> Array:
+        if (counts := self._counts.get(what, size)) is not None:
+            return counts
+        groups: Iterable[Mapping[Pod, int]]
         if isinstance(what, PodQuery):
-            self._counted.discard(what.selectors[0].labels, what)
+            groups = self.select(what)
+        elif isinstance(what, _TermPart):
+            groups = map(self._users.get, self._terms.get(what))
+        else:
+            groups = [self._users.get(what)]
+        return self._counts.keep(what, chain.from_iterable(each.values() for each in groups), size)
 
-    def _recount(
-        self, pod: Pod, uses: set[Use], row: int, change: int, namespace_labels: NamespaceLabels
-    ) -> None:
-        candidates = self._counted.matching(pod.labels)
-        queries = [query for query in candidates if query.selects(pod, namespace_labels)]
-        for what in (*queries, *uses):
-            if (counts := self._counts.get(what)) is not None:
-                counts = counts.copy()
-                counts[row] += change
-                self._counts[what] = frozen(counts)
+    def _recount(self, pod: Pod, uses: set[Use], row: int, by: int) -> None:
+        if row == NO_ROW:
+            return
+        if self._shares_counts:
+            self._counts, self._shares_counts = self._counts.fork(), False
+        if not self._counts:
+            return
+        affected: list[Hashable] = [*uses, *chain.from_iterable(map(_parts, pod.affinity_terms))]
+        labels = self._namespace_labels(pod.namespace)
+        candidates = self._counts.queries.candidates(pod_tags(pod.labels, labels))
+        affected += [query for query in candidates if query.selects(pod, labels)]
+        for what in affected:
+            self._counts.change(what, row, by)
 
 
 def _label_set(pod: Pod) -> _LabelSet:
@@ -164,3 +220,9 @@ def _uses(pod: Pod) -> set[Use]:
         uses.update(pod.claims)
         uses.update(HeldVolume(name) for name in held_volumes(pod.annotations).values() if name)
     return uses
+
+
+@lru_cache(maxsize=1024)
+def _parts(term: PodAffinityTerm) -> tuple[_TermPart, ...]:
+    effect = term.topology_key, term.anti, term.weight
+    return tuple(_TermPart(*part, effect) for part in signed_parts(PodQuery((term.pods,))))

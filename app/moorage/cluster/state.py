@@ -9,7 +9,9 @@ from moorage.cluster.columns import Array
 from moorage.cluster.forkable import ForkMap
 from moorage.cluster.images import Image, ImageIndex
 from moorage.cluster.objects import Indexer, Objects
-from moorage.cluster.pod_index import NO_ROW, PodIndex, PodQuery, Use
+from moorage.cluster.pod_counts import NO_ROW
+from moorage.cluster.pod_index import PodIndex, Use
+from moorage.cluster.pod_query import PodQuery
 from moorage.cluster.table import NodeTable
 from moorage.documents.faults import Json
 from moorage.kube import kinds
@@ -43,7 +45,7 @@ class ClusterView:
 
     def pods_matching(self, selector: PodSelector) -> Iterator[Pod]:
         """Yield the bound and held pods that a selector matches, in no order."""
-        return chain.from_iterable(self._index.select(PodQuery((selector,)), self.namespace_labels))
+        return chain.from_iterable(self._index.select(PodQuery((selector,))))
 
     def pods_using(self, use: Use) -> Iterable[Pod]:
         """Return the bound and held pods that have this port, claim, disk or term."""
@@ -51,7 +53,7 @@ class ClusterView:
 
     def terms_selecting(self, pod: Pod) -> list[PodAffinityTerm]:
         """Return the affinity terms of bound and held pods that this pod matches."""
-        return self._index.terms_selecting(pod, self.namespace_labels)
+        return self._index.terms_selecting(pod)
 
     def namespace_labels(self, name: str) -> Labels:
         namespace = self._objects.get(kinds.NAMESPACE, name)
@@ -83,7 +85,7 @@ class ClusterView:
         return self._images.find(self._table, name)
 
     def _count(self, what: PodQuery | Use) -> Array:
-        return self._index.count(what, len(self._table.nodes), self.namespace_labels)
+        return self._index.count(what, len(self._table.nodes))
 
 
 class Cluster(ClusterView):
@@ -230,7 +232,7 @@ class Cluster(ClusterView):
             self._nodeless[name] = (*self._nodeless.get(name, ()), pod)
         else:
             self._table.put_pods(row, self._table.nodes[row].with_pods((pod,)))
-        self._index.add(pod, row, self.namespace_labels)
+        self._index.add(pod, row)
         self.version += 1
 
     def _leave(self, pod: Pod) -> None:
@@ -239,7 +241,7 @@ class Cluster(ClusterView):
             self._table.put_pods(row, self._table.nodes[row].without_pod(pod))
         elif others := tuple(each for each in self._nodeless.pop(name) if each is not pod):
             self._nodeless[name] = others
-        self._index.remove(pod, row, self.namespace_labels)
+        self._index.remove(pod, row)
         self.version += 1
 
     def _set_object(self, kind: Kind, key: str, manifest: Json | None) -> None:
@@ -247,5 +249,5 @@ class Cluster(ClusterView):
             for read in reads:
                 self._table.note_write(read)
             if kind.resource == kinds.NAMESPACE.resource:
-                self._index.forget_counts()
+                self._index.label_namespace(key, self.namespace_labels(key))
             self.version += 1
