@@ -7,10 +7,10 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks import chart, large, peer, scale, verbs
+from benchmarks import chart, labels, large, peer, scale, verbs
 from benchmarks.cluster import WORKLOADS
 
-SUITES = {"peer": peer, "verbs": verbs, "scale": scale, "large": large}
+SUITES = {"peer": peer, "verbs": verbs, "scale": scale, "labels": labels, "large": large}
 AT_LEAST = {f"peer.decide.{w}.times_faster": 10 for w in WORKLOADS} | {"peer.attached.share": 0.75}
 AT_MOST = {
     "verbs.names.ratio": 3,
@@ -20,16 +20,19 @@ AT_MOST = {
     "scale.ten_times_the_nodes.ratio": 10,
     "large.peak_mib": 1024,
     "large.ratio": 5,
+    **{f"labels.{s}.{ask}.ratio": 1.5 for s in labels.SHAPES for ask in labels.ASKS},
 }
 
 
 def flattened(name, value):
+    """Return nested figures as pairs of a dotted name and a number."""
     if not isinstance(value, dict):
         return [(name, value)]
     return [pair for key, item in value.items() for pair in flattened(f"{name}.{key}", item)]
 
 
 def verdict(name, value):
+    """Say whether a figure meets its mark, if it has one."""
     if name in AT_LEAST:
         return f"{'ok' if value >= AT_LEAST[name] else 'MISSED'}: at least {AT_LEAST[name]}"
     if name in AT_MOST:

@@ -11,6 +11,7 @@ WORKLOADS = ("plain", "node-affinity", "spread", "anti-affinity")
 
 
 def node(i):
+    """Return node number `i`: one of three sizes, in one of five zones, some with taints."""
     room = {"cpu": str(16 << i % 3), "memory": f"{64 << i % 3}Gi", "pods": "110"}
     labels = {HOSTNAME: f"node-{i:05}", ZONE: f"zone-{i % 5}", "pool": f"pool-{i % 7}"}
     taints = [{"key": "spot", "effect": "PreferNoSchedule"}] * (i % 4 == 0)
@@ -28,6 +29,7 @@ def node(i):
 
 
 def pod(name, workload, rng, apps=50):
+    """Return a pod of a random app and size, with the constraints of one of `WORKLOADS`."""
     app = f"app-{rng.randrange(apps)}"
     requests = {"cpu": f"{rng.randrange(50, 900)}m", "memory": f"{rng.randrange(64, 2048)}Mi"}
     container = {
@@ -44,6 +46,7 @@ def pod(name, workload, rng, apps=50):
 
 
 def cluster(nodes, residents, workloads=("plain",), apps=50):
+    """Return the manifests of so many nodes, and of so many pods bound to them at random."""
     rng = random.Random(1)
     pods = [pod(f"resident-{i}", rng.choice(workloads), rng, apps) for i in range(residents)]
     for each in pods:

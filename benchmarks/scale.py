@@ -19,6 +19,7 @@ SIZES = {
 
 
 def measure(folder):
+    """Return the start-up time and the mean commit for each of `SIZES`."""
     rng, figures, clients = random.Random(7), {}, {}
     with ExitStack() as running:
         for name, size in SIZES.items():
