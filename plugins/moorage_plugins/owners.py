@@ -1,9 +1,10 @@
 """A pod's siblings: the pods that share its Services and its controller."""
 
 from collections.abc import Iterable
+from typing import TypeAlias
 
 from moorage.sdk import ClusterView, Json, Kind, Pod, Selector
-from moorage.sdk.kube import SelectorIndex, kinds
+from moorage.sdk.kube import kinds
 
 CONTROLLERS = (kinds.REPLICATION_CONTROLLER, kinds.REPLICA_SET, kinds.STATEFUL_SET)
 OWNER_KINDS = (kinds.SERVICE, *CONTROLLERS)
@@ -11,11 +12,19 @@ OWNER_KINDS = (kinds.SERVICE, *CONTROLLERS)
 _BY_REFERENCE: dict[object, Kind] = {(kind.api_version, kind.name): kind for kind in CONTROLLERS}
 _EMPTY = Selector()
 
+_Strings: TypeAlias = tuple[str, ...]
+_ServiceIndex: TypeAlias = dict[tuple[str, str], dict[_Strings, dict[object, list[str]]]]
+"""Names of Services: by namespace and first key, then by all their keys, then by the values."""
+
 
 def services_of(pod: Pod, cluster: ClusterView) -> list[tuple[str, Selector]]:
     """Return the name and selector of each Service that selects the pod, by name."""
-    index = cluster.derived(kinds.SERVICE, _services_by_namespace).get(pod.namespace)
-    return sorted(index.matching(pod.labels)) if index else []
+    index, labels, found = cluster.derived(kinds.SERVICE, _indexed), pod.labels, []
+    for first_key in labels:
+        for keys, by_values in index.get((pod.namespace, first_key), {}).items():
+            for name in by_values.get(tuple(map(labels.get, keys)), ()):
+                found.append((name, Selector.of({key: labels[key] for key in keys})))
+    return sorted(found)
 
 
 def sibling_selector(pod: Pod, cluster: ClusterView) -> Selector:
@@ -35,11 +44,16 @@ def sibling_selector(pod: Pod, cluster: ClusterView) -> Selector:
     return _EMPTY.also(requirements) if requirements else _EMPTY
 
 
-def _services_by_namespace(
-    services: Iterable[Json],
-) -> dict[str, SelectorIndex[tuple[str, Selector]]]:
-    return SelectorIndex.by_namespace(
-        (each["metadata"]["namespace"], selector, (each["metadata"]["name"], selector))
-        for each in services
-        if (selector := Selector.of((each.get("spec") or {}).get("selector"))).requirements
-    )
+def _indexed(services: Iterable[Json]) -> _ServiceIndex:
+    """File Services by selector.
+
+    Any change to a Service builds this again. Their selectors are plain labels, so dicts serve,
+    and are several times quicker to fill than a `SelectorIndex`.
+    """
+    index: _ServiceIndex = {}
+    for service in services:
+        if selector := (service.get("spec") or {}).get("selector"):
+            metadata, keys = service["metadata"], tuple(selector)
+            by_values = index.setdefault((metadata["namespace"], keys[0]), {}).setdefault(keys, {})
+            by_values.setdefault(tuple(selector.values()), []).append(metadata["name"])
+    return index

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, ValuesView
 from itertools import chain
 from types import MappingProxyType
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 K = TypeVar("K")
 M = TypeVar("M")
@@ -104,6 +104,9 @@ class _Values(ValuesView[V]):
         return chain.from_iterable(map(dict.values, self._of._shards))
 
 
+_Members: TypeAlias = _Owned[M, V] | ForkMap[M, V]
+
+
 class Postings(Generic[K, M, V]):
     """An inverted index: for each key, its members and a value for each.
 
@@ -111,7 +114,7 @@ class Postings(Generic[K, M, V]):
     """
 
     def __init__(self) -> None:
-        self._lists: ForkMap[K, _Owned[M, V] | ForkMap[M, V]] = ForkMap()
+        self._lists: ForkMap[K, _Members[M, V]] = ForkMap()
 
     def fork(self) -> Self:
         """Return an independent copy, at a cost that does not depend on the size."""
@@ -131,32 +134,31 @@ class Postings(Generic[K, M, V]):
 
     def add(self, key: K, member: M, value: V) -> bool:
         """Add a member or replace its value, and return whether the key is new."""
-        members = self._writable(key)
-        new = not members
+        known = self._lists.get(key)
+        members = self._writable(key, _UNOWNED if known is None else known)
         members[member] = value
-        if len(members) > _MOST_UNSHARDED and isinstance(members, dict):
+        if isinstance(members, dict) and len(members) > _MOST_UNSHARDED:
             self._lists[key] = sharded = ForkMap[M, V]().copy_for(members.owner)
             for each in members:
                 sharded[each] = members[each]
-        return new
+        return known is None
 
     def discard(self, key: K, member: M) -> bool:
         """Remove a member if it is there, and return whether that was the key's last."""
-        members = self.get(key)
-        if member not in members:
+        members = self._lists.get(key)
+        if members is None or member not in members:
             return False
         if len(members) == 1:
             del self._lists[key]
             return True
-        del self._writable(key)[member]
+        del self._writable(key, members)[member]
         return False
 
     def pop(self, key: K) -> Mapping[M, V]:
         """Remove a key, and return the members that it had."""
         return self._lists.pop(key) or _EMPTY
 
-    def _writable(self, key: K) -> _Owned[M, V] | ForkMap[M, V]:
-        members = self._lists.get(key) or _UNOWNED
+    def _writable(self, key: K, members: _Members[M, V]) -> _Members[M, V]:
         if members.owner is not self._lists.owner:
             self._lists[key] = members = members.copy_for(self._lists.owner)
         return members
