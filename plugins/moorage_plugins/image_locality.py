@@ -19,15 +19,16 @@ class ImageLocality(Plugin):
                 holders, size = image
                 # A rare image counts for less, or its few nodes would draw every replica.
                 images.append((holders, int(size * (len(holders) / count))))
+        if not images:
+            return np.zeros(len(nodes), np.int64)
         scores, span = np.zeros(count, np.int64), PLENTY * len(containers) - NEGLIGIBLE
         if len(images) == 1:  # The usual case needs no arithmetic per node.
             holders, worth = images[0]
             scores[holders] = max(min(worth - NEGLIGIBLE, span), 0) * MAX_SCORE // span
-        elif images:
-            for holders, worth in images:
-                scores[holders] += worth
-            return percent((nodes.take(scores) - NEGLIGIBLE).clip(0, span), span)
-        return nodes.take(scores)
+            return nodes.take(scores)
+        for holders, worth in images:
+            scores[holders] += worth
+        return percent((nodes.take(scores) - NEGLIGIBLE).clip(0, span), span)
 
 
 def _tagged(image: str) -> str:

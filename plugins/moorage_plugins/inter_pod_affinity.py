@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -24,6 +25,9 @@ AFFINITY = "node(s) didn't match pod affinity rules"
 ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
 THEIR_ANTI_AFFINITY = "node(s) didn't satisfy existing pods anti-affinity rules"
 
+_TermCounts: TypeAlias = dict[tuple[str, bool, int | None], Ints]
+"""How many terms on each node select a pod, by their `(topology_key, anti, weight)`."""
+
 
 class InterPodAffinity(Plugin):
     """Keeps a pod near some pods and away from others, by its own terms and by theirs."""
@@ -36,8 +40,11 @@ class InterPodAffinity(Plugin):
     watches = (kinds.NAMESPACE,)
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
+        theirs = state.once(_their_terms, pod, nodes)
+        if not (theirs or pod.affinity_terms):
+            return SKIP
         own = any(term.weight is None for term in pod.affinity_terms)
-        return None if own or _repelling(state, pod, nodes) else SKIP
+        return None if own or _repelling(theirs) else SKIP
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Iterator[Refusal]:
         own = _own_terms(pod)
@@ -48,7 +55,7 @@ class InterPodAffinity(Plugin):
             clash = passing & _any_in_domain(counts, term.topology_key, nodes)
             passing ^= clash
             yield Refusal(ANTI_AFFINITY, clash)
-        for key, counts in _repelling(state, pod, nodes).items():
+        for key, counts in _repelling(state.once(_their_terms, pod, nodes)):
             yield Refusal(THEIR_ANTI_AFFINITY, passing & _any_in_domain(counts, key, nodes))
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
@@ -83,8 +90,9 @@ class InterPodAffinity(Plugin):
         for (key, anti, weight), counts in counted:
             if pull := self._pull(anti, weight):
                 totals = _per_domain(counts, key, everywhere)
-                if totals.any():
-                    pulls[key] = pulls.get(key, 0) + totals * pull
+                if np.count_nonzero(totals):
+                    totals *= pull
+                    pulls[key] = pulls[key] + totals if key in pulls else totals
         return pulls
 
     def _pull(self, anti: bool, weight: int | None) -> int:
@@ -93,14 +101,15 @@ class InterPodAffinity(Plugin):
         return -weight if anti else weight
 
 
-def _their_terms(pod: Pod, nodes: Nodes) -> dict[tuple[str, bool, int | None], Ints]:
+def _their_terms(pod: Pod, nodes: Nodes) -> _TermCounts:
     return nodes.everywhere.count_terms_selecting(pod)
 
 
-def _repelling(state: CycleState, pod: Pod, nodes: Nodes) -> dict[str, Ints]:
-    """Return, by topology key, how many required anti-affinity terms on each node select a pod."""
-    theirs = state.once(_their_terms, pod, nodes).items()
-    return {key: counts for (key, anti, weight), counts in theirs if anti and weight is None}
+def _repelling(terms: _TermCounts) -> list[tuple[str, Ints]]:
+    """Return the topology keys and counts of the required anti-affinity terms."""
+    return [
+        (key, counts) for (key, anti, weight), counts in terms.items() if anti and weight is None
+    ]
 
 
 def _own_terms(pod: Pod) -> list[PodAffinityTerm]:

@@ -96,7 +96,7 @@ class Nodes:
         codes = self._table.codes(key, of, pods)
         if self.rows is None:
             return codes
-        return Codes(codes.codes.take(self.rows), codes.values, codes.code_of)
+        return Codes(self.take(codes.codes), codes.values, codes.code_of)
 
     def label(self, key: str) -> Codes[str]:
         return self.codes(("label", key), lambda node: node.labels.get(key))

@@ -153,7 +153,10 @@ class PodIndex:
         """Return, by effect, how many terms of the pods on each of `size` nodes select a pod."""
         totals: dict[TermEffect, Array] = {}
         for part in self._parts_selecting(pod):
-            totals[part.effect] = totals.get(part.effect, 0) + part.sign * self._counted(part, size)
+            counts = self._counted(part, size)
+            if part.sign < 0:
+                counts = -counts
+            totals[part.effect] = totals[part.effect] + counts if part.effect in totals else counts
         return totals
 
     def _namespace_labels(self, name: str) -> Labels:

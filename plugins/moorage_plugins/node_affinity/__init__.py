@@ -33,7 +33,7 @@ class NodeAffinity(Plugin):
         self.added = NodeAffinityTerms.parse(args.model_dump(by_alias=True)["addedAffinity"])
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | Only | Refusal | None:
-        if not is_choosy(pod) and self.added.required is None:
+        if not _is_choosy(pod) and self.added.required is None:
             return SKIP
         names = _names_allowed(pod.constraints.node_affinity.required or ())
         if names is None:
@@ -41,7 +41,7 @@ class NodeAffinity(Plugin):
         return Only(names) if names else Refusal("pod affinity terms conflict", resolvable=False)
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Iterator[Refusal]:
-        unwanted = ~wanted_by(pod, nodes)
+        unwanted = ~_wanted_by(pod, nodes)
         if self.added.required is not None:
             allowed = nodes.take(nodes.remembered(Nodes.matching_any, self.added.required))
             yield Refusal(NOT_THE_PROFILES, ~allowed, resolvable=False)
@@ -59,19 +59,20 @@ class NodeAffinity(Plugin):
         return normalize(scores)
 
 
-def is_choosy(pod: Pod) -> bool:
+def _is_choosy(pod: Pod) -> bool:
     wishes = pod.constraints
     return bool(wishes.node_selector.requirements) or wishes.node_affinity.required is not None
 
 
-def wanted_by(pod: Pod, nodes: Nodes) -> Mask:
+def _wanted_by(pod: Pod, nodes: Nodes) -> Mask:
     """Return the nodes that meet the pod's nodeSelector and required node affinity."""
     wishes = pod.constraints
-    wanted = nodes.remembered(_meeting, wishes.node_selector, wishes.node_affinity.required)
+    wanted = nodes.remembered(meeting, wishes.node_selector, wishes.node_affinity.required)
     return nodes.take(wanted)
 
 
-def _meeting(nodes: Nodes, selector: Selector, required: NodeSelector | None) -> Mask:
+def meeting(nodes: Nodes, selector: Selector, required: NodeSelector | None) -> Mask:
+    """Return the nodes that meet a nodeSelector and, if there is one, a required affinity."""
     met = nodes.matching(selector)
     return met if required is None else met & nodes.matching_any(required)
 

@@ -64,7 +64,7 @@ class NodeResourcesFit(Plugin):
         room = nodes.remembered(Room, USUAL)
         left = room.places_and_free(nodes.everywhere)
         if nodes.rows is not None:
-            left = left.take(nodes.rows, 1)
+            left = left.take(nodes.rows, 1, mode="clip")
         needed = [[1], [requests.get("cpu", 0)], [requests.get("memory", 0)]]
         short = left < np.array(needed, room.dtype)
         if np.count_nonzero(short):

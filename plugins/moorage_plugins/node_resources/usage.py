@@ -52,10 +52,12 @@ class Scoring:
         if rows is not None and 2 * len(rows) < free.shape[1]:
             free, capacity = free.take(rows, 1), capacity.take(rows, 1)
             present, rows = None if present is None else present.take(rows, 1), None
-        spare = free - np.array([[requests.get(name, 0)] for name in names], room.dtype)
-        np.maximum(spare, 0, out=spare)
+        spare = free.copy()
+        for row, name in enumerate(names):  # Quicker than broadcasting, for so few rows.
+            spare[row] -= requests.get(name, 0)
+        spare[spare < 0] = 0
         scores = self._scorer(Usage(weights, spare, capacity, present))
-        return scores if rows is None else scores.take(rows)
+        return scores if rows is None else nodes.take(scores)
 
     def _weighed(self, requests: Mapping[str, int]) -> tuple[tuple[str, ...], tuple[int, ...]]:
         # Free GPUs should neither draw nor repel a pod that wants none.

@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,10 +19,10 @@ from moorage.sdk import (
     Skip,
     percent,
 )
-from moorage.sdk.kube import HOSTNAME, ZONE, SpreadConstraint, repel, round_half_up
-from moorage_plugins.node_affinity import is_choosy, wanted_by
+from moorage.sdk.kube import HOSTNAME, ZONE, SpreadConstraint, round_half_up
 from moorage_plugins.owners import OWNER_KINDS, sibling_selector
 from moorage_plugins.pod_topology_spread.args import PodTopologySpreadArgs
+from moorage_plugins.pod_topology_spread.domains import Domains, labelled
 
 SKEWED = "node(s) didn't match pod topology spread constraints"
 UNLABELLED = f"{SKEWED} (missing required label)"
@@ -30,6 +31,8 @@ SYSTEM_DEFAULTS = [
     SpreadConstraint(5, ZONE, hard=False, selector=Selector()),
 ]
 LEFT_OUT = -1
+
+_Floats: TypeAlias = np.typing.NDArray[np.float64]
 
 
 class PodTopologySpread(Plugin):
@@ -54,21 +57,19 @@ class PodTopologySpread(Plugin):
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Iterator[Refusal]:
         constraints = state.once(self._hard, pod, nodes)
-        everywhere = nodes.everywhere
-        labelled = _labelled(constraints, everywhere)
+        keys = tuple(constraint.topology_key for constraint in constraints)
         passing = np.ones(len(nodes), bool)
         for constraint in constraints:
-            domains = everywhere.label(constraint.topology_key)
-            eligible = _eligible(constraint, pod, everywhere, labelled)
-            counts = domains.totals(_counts(constraint, pod, everywhere) * eligible)
-            open_domains = counts[domains.occupied(eligible)]
+            domains, eligible, is_open = Domains.of(constraint, pod, nodes, keys)
+            counts = domains.totals(_counts(constraint, pod, nodes.everywhere) * eligible)
+            open_domains = counts[is_open]
             enough = len(open_domains) >= max(constraint.min_domains, 1)
             emptiest = int(open_domains.min()) if enough else 0
             room = emptiest + constraint.max_skew - constraint.selector.matches(pod.labels)
 
             missing = passing & ~nodes.has_label(constraint.topology_key)
             passing ^= missing
-            skewed = passing & (counts > room).take(nodes.take(domains.codes))
+            skewed = passing & (counts > room).take(nodes.take(domains.codes), mode="clip")
             passing ^= skewed
             yield Refusal(UNLABELLED, missing, resolvable=False)
             yield Refusal(SKEWED, skewed)
@@ -81,18 +82,14 @@ class PodTopologySpread(Plugin):
         constraints = state.once(self._soft, pod, nodes)
         # The system's defaults must also work where nodes have no zone.
         lenient = self.system and not pod.constraints.spread
-        labelled = _labelled([] if lenient else constraints, nodes.everywhere)
-        ranked = nodes.take(labelled)
+        keys = () if lenient else tuple(constraint.topology_key for constraint in constraints)
+        ranked = nodes.take(nodes.remembered(labelled, keys))
         crowding = np.zeros(len(nodes))
         for constraint in constraints:
             if constraint.topology_key == HOSTNAME:
-                counts, domains = _counts(constraint, pod, nodes), int(np.count_nonzero(ranked))
+                crowding += _host_crowding(constraint, pod, nodes, ranked)
             else:
-                counts, domains = _domain_counts(constraint, pod, nodes, labelled)
-            # Among many domains each holds few pods, so a pod there must weigh more.
-            term = counts * math.log(domains + 2)
-            term += constraint.max_skew - 1
-            np.add(crowding, term, out=crowding, where=nodes.has_label(constraint.topology_key))
+                crowding += _domain_crowding(constraint, pod, nodes, keys, ranked)
         scores = round_half_up(crowding)
         scores[~ranked] = LEFT_OUT
         return scores
@@ -120,24 +117,6 @@ class PodTopologySpread(Plugin):
         return []
 
 
-def _labelled(constraints: list[SpreadConstraint], nodes: Nodes) -> Mask:
-    labelled = np.ones(len(nodes), bool)
-    for constraint in constraints:
-        labelled &= nodes.has_label(constraint.topology_key)
-    return labelled
-
-
-def _eligible(constraint: SpreadConstraint, pod: Pod, nodes: Nodes, labelled: Mask) -> Mask:
-    """Return the nodes whose pods count toward a constraint."""
-    eligible = labelled
-    if constraint.honor_affinity and is_choosy(pod):
-        eligible = eligible & wanted_by(pod, nodes)
-    if constraint.honor_taints:
-        tolerations = pod.constraints.tolerations
-        eligible = eligible & nodes.taints().map(lambda t: not repel(t or (), tolerations))
-    return eligible
-
-
 def _counts(constraint: SpreadConstraint, pod: Pod, nodes: Nodes) -> Ints:
     if not constraint.selector.requirements:  # kube-scheduler counts nothing for `{}`.
         return np.zeros(len(nodes), np.int64)
@@ -145,16 +124,31 @@ def _counts(constraint: SpreadConstraint, pod: Pod, nodes: Nodes) -> Ints:
     return nodes.count(selector, terminating=False)
 
 
-def _domain_counts(
-    constraint: SpreadConstraint, pod: Pod, nodes: Nodes, labelled: Mask
-) -> tuple[Ints, int]:
-    """Return the matching pods in each node's domain, and how many domains the nodes span."""
-    everywhere = nodes.everywhere
-    domains = everywhere.label(constraint.topology_key)
-    if blank := domains.code_of.get(""):  # Here a missing label and an empty one are one domain.
-        domains = domains._replace(codes=np.where(domains.codes == 0, blank, domains.codes))
-    eligible = _eligible(constraint, pod, everywhere, labelled)
-    totals = domains.totals(_counts(constraint, pod, everywhere) * eligible)
+def _crowding(constraint: SpreadConstraint, counts: Ints, domains: int) -> _Floats:
+    # Among many domains each holds few pods, so a pod there must weigh more.
+    crowding: _Floats = counts * math.log(domains + 2)
+    crowding += constraint.max_skew - 1
+    return crowding
+
+
+def _host_crowding(constraint: SpreadConstraint, pod: Pod, nodes: Nodes, ranked: Mask) -> _Floats:
+    """Return each node's crowding by its own pods; 0 if it lacks the label."""
+    crowding = _crowding(constraint, _counts(constraint, pod, nodes), int(np.count_nonzero(ranked)))
+    crowding[~nodes.has_label(HOSTNAME)] = 0
+    return crowding
+
+
+def _domain_crowding(
+    constraint: SpreadConstraint, pod: Pod, nodes: Nodes, keys: tuple[str, ...], ranked: Mask
+) -> _Floats:
+    """Return each node's crowding by the pods in its domain; 0 if it lacks the label."""
+    domains, eligible, _ = Domains.of(constraint, pod, nodes, keys)
+    totals = domains.totals(_counts(constraint, pod, nodes.everywhere) * eligible)
     domains = domains._replace(codes=nodes.take(domains.codes))
-    spanned = np.count_nonzero(domains.occupied(nodes.take(labelled)))
-    return totals.take(domains.codes), int(spanned)
+    spanned = domains.occupied(ranked)
+    if blank := domains.code_of.get(""):  # Here a missing label and an empty one are one domain.
+        totals[blank] += totals[0]
+        spanned[blank], spanned[0] = spanned[blank] | spanned[0], False
+    crowding = _crowding(constraint, totals, int(np.count_nonzero(spanned)))
+    crowding[0] = 0
+    return crowding.take(domains.codes, mode="clip")
