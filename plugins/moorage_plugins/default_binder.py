@@ -1,3 +1,5 @@
+"""The DefaultBinder plugin, which makes the binding."""
+
 from moorage.sdk import Binding, CycleState, Plugin, Pod
 
 

@@ -1,3 +1,5 @@
+"""The DefaultPreemption plugin, and how it ranks the nodes where eviction would make room."""
+
 from typing import Self
 
 from pydantic import Field, model_validator

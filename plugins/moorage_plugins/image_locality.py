@@ -1,3 +1,5 @@
+"""The ImageLocality plugin, which scores nodes by the container images that they hold."""
+
 import numpy as np
 
 from moorage.sdk import MAX_SCORE, CycleState, Ints, Nodes, Plugin, Pod, percent

@@ -1,3 +1,5 @@
+"""The InterPodAffinity plugin, which applies `podAffinity` and `podAntiAffinity`."""
+
 from collections.abc import Iterator
 from functools import reduce
 from typing import TypeAlias

@@ -1,3 +1,5 @@
+"""The NodeName plugin, which applies a pod's `spec.nodeName`."""
+
 from moorage.sdk import CycleState, Nodes, Plugin, Pod, Refusal
 
 

@@ -1,3 +1,5 @@
+"""The NodePorts plugin, which keeps apart pods that need the same `hostPort`."""
+
 from collections.abc import Iterator
 
 from moorage.sdk import SKIP, CycleState, Nodes, Plugin, Pod, Refusal, Skip

@@ -1,3 +1,5 @@
+"""The NodeUnschedulable plugin, which respects `kubectl cordon`."""
+
 from moorage.sdk import CycleState, Mask, Nodes, Plugin, Pod, Refusal
 from moorage.sdk.kube import Taint
 

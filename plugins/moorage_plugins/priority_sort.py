@@ -1,3 +1,5 @@
+"""The PrioritySort plugin, which orders the pods of a batch."""
+
 from moorage.sdk import Plugin, Pod
 from moorage.sdk.kube import kinds
 

@@ -1,3 +1,5 @@
+"""The SchedulingGates plugin, which applies a pod's `spec.schedulingGates`."""
+
 from moorage.sdk import Plugin, Pod
 
 

@@ -1,3 +1,5 @@
+"""The TaintToleration plugin, which weighs a node's taints against a pod's tolerations."""
+
 import numpy as np
 
 from moorage.sdk import CycleState, Ints, Mask, Nodes, Plugin, Pod, Refusal, normalize

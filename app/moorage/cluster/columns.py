@@ -28,6 +28,7 @@ class Codes(NamedTuple, Generic[H]):
         )
 
     def among(self, wanted: Iterable[H]) -> Mask:
+        """Return the nodes whose value is one of these."""
         table = np.zeros(len(self.values), bool)
         for value in wanted:
             if (code := self.code_of.get(value)) is not None:
@@ -67,6 +68,7 @@ def every(size: int) -> Mask:
 
 
 def patched(old: Array, size: int, rows: Iterable[int], values: Iterable[Any]) -> Array:
+    """Return a read-only copy of a column with a new size, and new values at some rows."""
     new = np.zeros((size, *old.shape[1:]), old.dtype, order="F")
     new[: len(old)] = old[:size]
     for row, value in zip(rows, values, strict=True):
@@ -75,12 +77,14 @@ def patched(old: Array, size: int, rows: Iterable[int], values: Iterable[Any]) -
 
 
 def encoded(values: list[Any]) -> Codes[Any]:
+    """Return a list of values as codes."""
     code_of: dict[Any, int] = {None: 0}
     codes = [code_of.setdefault(value, len(code_of)) for value in values]
     return Codes(frozen(np.array(codes, np.intp)), list(code_of), code_of)
 
 
 def recoded(old: Codes[Any], size: int, rows: list[int], values: list[Any]) -> Codes[Any]:
+    """Return a copy of some codes with a new size, and new values at some rows."""
     code_of, known = old.code_of, old.values
     if any(value not in code_of for value in values):
         code_of = code_of.copy()

@@ -12,12 +12,17 @@ from moorage.cluster.table import NodeTable
 
 
 class Image(NamedTuple):
+    """A container image: the rows of the nodes that hold it, and its size in bytes."""
+
     rows: Rows
     size: int
 
 
 class ImageIndex:
-    """Catches up with the table when asked, since most node changes never meet a score."""
+    """Container images by name.
+
+    It catches up with the table only when asked, since most node changes never meet a score.
+    """
 
     def __init__(self) -> None:
         self._holders: Postings[str, int, int] = Postings()
@@ -26,6 +31,7 @@ class ImageIndex:
         self._position = 0
 
     def fork(self, table: NodeTable) -> Self:
+        """Return an independent copy that is up to date with the table."""
         self._catch_up(table)  # Or every fork would do it again.
         twin = copy.copy(self)
         twin._holders, twin._images = self._holders.fork(), self._images.fork()
@@ -33,6 +39,7 @@ class ImageIndex:
         return twin
 
     def find(self, table: NodeTable, name: str) -> Image | None:
+        """Return the image of this name, or None if no node holds it."""
         self._catch_up(table)
         if (image := self._images.get(name)) is None and (sizes := self._holders.get(name)):
             # Where nodes disagree, kube-scheduler believes the first that it lists.

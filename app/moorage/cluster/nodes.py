@@ -22,9 +22,10 @@ T = TypeVar("T")
 
 
 class Nodes:
-    """Every array that this returns has one entry per node, in the order of iteration.
+    """Some or all of a cluster's nodes, read as arrays with one entry per node.
 
-    It is valid until the cluster next changes, so keep it no longer than the call that got it.
+    Entries are in the order of iteration. It is valid until the cluster next changes, so keep it
+    no longer than the call that got it.
     """
 
     __slots__ = ("_table", "cluster", "rows")
@@ -68,6 +69,7 @@ class Nodes:
         return result
 
     def where(self, mask: Mask) -> "Nodes":
+        """Return those of these nodes that a mask flags."""
         picked = mask.nonzero()[0]
         if len(picked) == len(mask):
             return self
@@ -92,16 +94,18 @@ class Nodes:
     def codes(
         self, key: Hashable, of: Callable[[Node], H | None], *, pods: bool = False
     ) -> Codes[H]:
-        """Like `column`, for hashable values that many nodes have in common."""
+        """Return `of(node)` like `column`, for hashable values that many nodes have in common."""
         codes = self._table.codes(key, of, pods)
         if self.rows is None:
             return codes
         return Codes(self.take(codes.codes), codes.values, codes.code_of)
 
     def label(self, key: str) -> Codes[str]:
+        """Return each node's value for a label, with None for a node that lacks it."""
         return self.codes(("label", key), lambda node: node.labels.get(key))
 
     def has_label(self, key: str) -> Mask:
+        """Return whether each node has a label, with any value."""
         return self.column(("has label", key), lambda node: key in node.labels, bool)
 
     def taints(self) -> Codes[tuple[Taint, ...]]:
@@ -109,6 +113,7 @@ class Nodes:
         return self.codes("taints", lambda node: node.taints or None)
 
     def allocatable(self, resource: str) -> Ints:
+        """Return each node's allocatable amount of a resource, or 0 if it has none."""
         return self.column(("allocatable", resource), lambda n: n.allocatable.get(resource, 0))
 
     def free(self, resource: str) -> Ints:
@@ -121,11 +126,13 @@ class Nodes:
         return self.column(("free", resource), left, pods=True)
 
     def named(self, *names: str) -> Mask:
+        """Return whether each node has one of these names."""
         mask = np.zeros(len(self._table.nodes), bool)
         mask[[self._table.row_of[name] for name in names if name in self._table.row_of]] = True
         return self.take(mask)
 
     def names_at(self, positions: Rows) -> list[str]:
+        """Return the names of the nodes at these positions."""
         rows = positions if self.rows is None else self.rows.take(positions)
         return list(map(self._table.names.__getitem__, rows.tolist()))
 
@@ -134,12 +141,14 @@ class Nodes:
         return self.take(self._table.name_order.ranks(self._table.names))
 
     def matching(self, selector: Selector) -> Mask:
+        """Return whether each node's labels match a selector."""
         mask = every(len(self))
         for requirement in selector.requirements:
             mask &= self._meeting(requirement)
         return mask
 
     def matching_any(self, terms: NodeSelector) -> Mask:
+        """Return whether each node meets at least one of the terms of a node selector."""
         mask = np.zeros(len(self), bool)
         for term in terms:
             met = self.matching(term.labels)

@@ -25,16 +25,20 @@ _UNBUILT: tuple[int, Any] = (-1, ())
 
 
 class ChangeLog:
+    """The rows that changed lately, from which a column catches up."""
+
     def __init__(self) -> None:
         self.position = 0
         self._rows: list[int] = []
 
     def fork(self) -> Self:
+        """Return an independent copy."""
         twin = copy.copy(self)
         twin._rows = self._rows.copy()
         return twin
 
     def note(self, row: int, size: int) -> None:
+        """Record a change to one row of a table that has `size` of them."""
         self.position += 1
         self._rows.append(row)
         if len(self._rows) > 2 * size + 64:  # Further back, building afresh is as quick.
@@ -50,6 +54,8 @@ class ChangeLog:
 
 
 class NodeTable:
+    """The nodes in dense rows, with the columns and results that were derived from them."""
+
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.names: list[str] = []
@@ -69,6 +75,7 @@ class NodeTable:
         self._deriving: Node | None = None
 
     def fork(self) -> Self:
+        """Return an independent copy, which shares each column until one side updates it."""
         twin = copy.copy(self)
         twin.nodes, twin.names = self.nodes.copy(), self.names.copy()
         twin.row_of, twin.name_order = self.row_of.copy(), copy.copy(self.name_order)
@@ -79,6 +86,7 @@ class NodeTable:
         return twin
 
     def put(self, node: Node) -> None:
+        """Replace the node of this name, or add it as the last row."""
         row = self.row_of.setdefault(node.name, len(self.nodes))
         if row == len(self.nodes):
             self.nodes.append(node)
@@ -94,7 +102,7 @@ class NodeTable:
         self._all_changes.note(row, len(self.nodes))
 
     def remove(self, name: str) -> None:
-        """Rows stay dense: the last node moves into the gap."""
+        """Remove a node. Rows stay dense: the last node moves into the gap."""
         row, last = self.row_of.pop(name), self.nodes.pop()
         if self.names.pop() != name:
             self.nodes[row], self.names[row], self.row_of[last.name] = last, last.name, row
@@ -104,6 +112,7 @@ class NodeTable:
         self._touch(row)
 
     def forget_columns(self) -> None:
+        """Drop every column and kept result."""
         self._columns, self._unshared, self._readers = {}, set(), Postings()
         self.results = {}
 
@@ -121,6 +130,7 @@ class NodeTable:
             self._readers.add(what, self._deriving.name, None)
 
     def note_write(self, what: Hashable) -> None:
+        """Mark as changed the nodes whose column entries depend on `what`."""
         for name in self._readers.pop(what):
             if name in self.row_of:
                 self._touch(self.row_of[name])
@@ -133,6 +143,7 @@ class NodeTable:
         return result
 
     def keep_result(self, key: Hashable, result: T) -> T:
+        """Keep a result until a node changes, and return it. The oldest makes way if need be."""
         if len(self.results) * (8 * len(self.nodes) + 4096) > _RESULT_BYTES:  # Most are one column.
             del self.results[next(iter(self.results))]
         if isinstance(result, np.ndarray):
@@ -143,7 +154,11 @@ class NodeTable:
     def column(
         self, key: Hashable, of: Callable[[Node], Any], dtype: DTypeLike, pods: bool
     ) -> Array:
-        """If `of` gives several values, all the nodes' first ones lie together, and so on."""
+        """Return `of(node)` for each node, worked out again only for the rows that changed.
+
+        With `pods`, a change to a node's pods counts too. If `of` gives several values, all the
+        nodes' first ones lie together in memory, and so on.
+        """
         log = self._all_changes if pods else self.node_changes
         kept: tuple[int, Array] = self._columns.get(key, _UNBUILT)
         position, column = kept
@@ -162,6 +177,7 @@ class NodeTable:
         return column
 
     def codes(self, key: Hashable, of: Callable[[Node], Any], pods: bool) -> Codes[Any]:
+        """Return `of(node)` like `column`, but as codes for the distinct values."""
         log = self._all_changes if pods else self.node_changes
         kept = self._columns.get(key)
         codes: Codes[Any]

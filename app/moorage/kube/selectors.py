@@ -12,11 +12,14 @@ Labels: TypeAlias = Mapping[str, str]
 
 
 class Requirement(NamedTuple):
+    """One condition on a label, as in an entry of `matchExpressions`."""
+
     key: str
     operator: str
     values: tuple[str, ...] = ()
 
     def matches(self, labels: Labels) -> bool:
+        """Return whether these labels meet the condition."""
         value = labels.get(self.key)
         match self.operator:
             case "In":
@@ -47,7 +50,7 @@ class Requirement(NamedTuple):
 
 
 class Selector(NamedTuple):
-    """Requirements that must all hold. With none, it selects everything."""
+    """A label selector: requirements that must all hold. With none, it selects everything."""
 
     requirements: tuple[Requirement, ...] = ()
 
@@ -67,16 +70,18 @@ class Selector(NamedTuple):
         return selector
 
     def also(self, requirements: Iterable[Requirement]) -> "Selector":
+        """Return a selector that has these requirements as well."""
         return Selector(tuple(sorted({*self.requirements, *requirements})))
 
     def matches(self, labels: Labels) -> bool:
+        """Return whether these labels meet every requirement."""
         for requirement in self.requirements:  # noqa: SIM110 - a generator triples the cost.
             if not requirement.matches(labels):
                 return False
         return True
 
     def anchors(self) -> list[tuple[str, str]] | None:
-        """Return labels of which anything selected has one, or None if there are no such."""
+        """Return labels of which anything selected has at least one, or None without an `In`."""
         for key, operator, values in self.requirements:
             if operator == "In":
                 return [(key, value) for value in values]
@@ -92,20 +97,24 @@ def _having(labels: tuple[tuple[str, str], ...]) -> Selector:
 
 
 class PodSelector(NamedTuple):
-    """Pods by their labels, in the namespaces named or selected."""
+    """A selector of pods by their labels, in the namespaces that it names or selects."""
 
     labels: Selector
     namespaces: frozenset[str]
     namespace_selector: Selector = NOTHING
 
     def covers(self, namespace: str, namespace_labels: Labels) -> bool:
+        """Return whether a namespace is one of those named or selected."""
         return namespace in self.namespaces or self.namespace_selector.matches(namespace_labels)
 
     def matches(self, labels: Labels, namespace: str, namespace_labels: Labels) -> bool:
+        """Return whether it selects a pod with these labels in this namespace."""
         return self.covers(namespace, namespace_labels) and self.labels.matches(labels)
 
 
 class NodeSelectorTerm(NamedTuple):
+    """One term of a node selector: requirements on a node's labels and on its fields."""
+
     labels: Selector
     fields: Selector = Selector()
 
@@ -128,6 +137,7 @@ NodeSelector: TypeAlias = tuple[NodeSelectorTerm, ...]
 
 
 def node_selector(selector: Json) -> NodeSelector:
+    """Read the terms of a NodeSelector, as in a required node affinity."""
     return tuple(map(NodeSelectorTerm.parse, selector.get("nodeSelectorTerms") or ()))
 
 

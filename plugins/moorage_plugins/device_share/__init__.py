@@ -1,4 +1,4 @@
-"""Fractions of devices, such as GPUs."""
+"""The DeviceShare plugin, which shares out fractions of devices such as GPUs."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self

@@ -12,6 +12,8 @@ _INDEXES = re.compile(r"[0-9]{1,9}(,[0-9]{1,9})*")
 
 
 class Ask(NamedTuple):
+    """What a pod requests of devices, and the cpu and memory that go with it."""
+
     amount: int
     """Of the divisible resource."""
     devices: int
@@ -21,6 +23,7 @@ class Ask(NamedTuple):
 
     @property
     def wants_devices(self) -> bool:
+        """Whether it requests any part of a device."""
         return bool(self.amount or self.devices)
 
     def split(self, size: int) -> tuple[int, int] | None:
@@ -33,6 +36,8 @@ class Ask(NamedTuple):
 
 
 class Devices(NamedTuple):
+    """A node's devices: the size of one, and how much of each is free."""
+
     size: int
     free: tuple[int, ...]
     """By index."""
@@ -47,6 +52,7 @@ class Reader:
     annotation: str
 
     def ask(self, pod: Pod) -> Ask:
+        """Return what a pod requests."""
         names = (self.resource, self.count_resource, "cpu", "memory")
         return Ask(*[pod.requests.get(name, 0) for name in names])
 

@@ -17,6 +17,8 @@ _ROUNDS = 12
 
 
 class Forecast:
+    """An estimate of the free device capacity that pods like the recent ones would leave unused."""
+
     def __init__(self, pods: Mapping[int, float], cpu: float, memory: float) -> None:
         """`pods` weighs amounts of one device; `cpu` and `memory` are asked per unit of amount."""
         self._amounts = np.array(list(pods), np.int64)

@@ -14,6 +14,8 @@ _LONGEST_PAUSE = 128
 
 
 class Mix:
+    """A fading tally of the requests that were bound, and the forecast made from it."""
+
     def __init__(self) -> None:
         self.forecast: Forecast | None = None
         self._pods: dict[int, float] = {}

@@ -12,6 +12,8 @@ _LEVELS = 8
 
 
 class Room(NamedTuple):
+    """What is free on each node's devices."""
+
     size: Ints
     """Of one device; 0 where there are none."""
     devices: Ints
@@ -23,6 +25,8 @@ class Room(NamedTuple):
 
     @classmethod
     def of(cls, nodes: Nodes, reader: Reader) -> "Room":
+        """Return the room on these nodes, reading again only those that changed."""
+
         def row(node: Node) -> list[int]:
             size, free = reader.devices(node)
             levels = sorted(set(free), reverse=True)
@@ -36,7 +40,7 @@ class Room(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """`Ask.split` for each node, and whether there is room for it."""
+    """For each node, how many devices a request takes, how much of each, and whether it fits."""
 
     number: Ints
     each: Ints
@@ -45,6 +49,7 @@ class Fit(NamedTuple):
 
     @classmethod
     def of(cls, ask: Ask, room: Room) -> "Fit":
+        """Return how a request would be split over each node's devices, as `Ask.split` does."""
         size = np.maximum(room.size, 1)
         # A pod's containers can add up to more than an array holds.
         amount = min(ask.amount, np.iinfo(np.int64).max)

@@ -14,14 +14,16 @@ _TIE = 1e-5
 
 
 class Strategy(Protocol):
+    """A way to rank devices and nodes, by the cost of placing a request there."""
+
     def device_costs(self, free: Ints, each: Ints, size: Ints) -> Floats:
-        """Cost taking `each` from any one of `free`, which has a row of devices per node."""
+        """Return the cost of taking `each` from any one of `free`, a row of devices per node."""
 
     def node_costs(self, ask: Ask, taken: Floats, room: Room, nodes: Nodes) -> Floats:
-        """Cost what does not depend on which of the node's devices are taken."""
+        """Return each node's cost that does not depend on which of its devices are taken."""
 
     def least_range(self, room: Room) -> float:
-        """Costs must differ by this much to span all scores."""
+        """Return how much costs must differ to span all the scores."""
 
 
 class Fullness:
@@ -31,12 +33,15 @@ class Fullness:
         self._sign = sign
 
     def device_costs(self, free: Ints, each: Ints, size: Ints) -> Floats:
+        """Return the share of each device that would stay free, times the sign."""
         return self._sign * (free - each[:, None]) / np.maximum(size, 1)[:, None]
 
     def node_costs(self, ask: Ask, taken: Floats, room: Room, nodes: Nodes) -> Floats:
+        """Return each node's free amount as a share of the largest, times the sign."""
         return self._sign * room.total / max(int(room.total.max()), 1)
 
     def least_range(self, room: Room) -> float:
+        """Return 0, so that any difference spans all the scores."""
         return 0
 
 
@@ -47,10 +52,12 @@ class LeastStranded:
         self._forecast = forecast
 
     def device_costs(self, free: Ints, each: Ints, size: Ints) -> Floats:
+        """Return how much more of each device would be left in slivers that no pod fills."""
         slivers = self._forecast.slivers
         return slivers(free - each[:, None], size) - slivers(free, size)
 
     def node_costs(self, ask: Ask, taken: Floats, room: Room, nodes: Nodes) -> Floats:
+        """Return how much more of each node's devices would lack the cpu or memory to be used."""
         free = room.total.astype(float)
         cpu, memory = nodes.free("cpu").astype(float), nodes.free("memory").astype(float)
         before = self._forecast.starved(free, cpu, memory)
@@ -59,12 +66,13 @@ class LeastStranded:
         return costs
 
     def least_range(self, room: Room) -> float:
+        """Return the size of the largest device."""
         # Where next to nothing is at stake, the other plugins should decide.
         return float(room.size.max())
 
 
 def scores(costs: Floats, least_range: float) -> Ints:
-    """Give 100 to the cheapest alone, as rounding would make ties; 0 to an infinite cost."""
+    """Turn costs into scores: 100 for the cheapest alone, and 0 for an infinite cost."""
     possible = np.isfinite(costs)
     if not possible.any():
         return np.zeros(len(costs), np.int64)

@@ -1,3 +1,5 @@
+"""The NodeLabel plugin, behind a Policy's `labelsPresence` and `labelPreference`."""
+
 from typing import Self
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""The NodePreferAvoidPods plugin, which reads a node's `preferAvoidPods` annotation."""
+
 import json
 
 import numpy as np

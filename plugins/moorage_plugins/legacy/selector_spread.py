@@ -1,3 +1,5 @@
+"""The SelectorSpread plugin, which PodTopologySpread's default constraints replaced."""
+
 import numpy as np
 
 from moorage.sdk import (

@@ -1,3 +1,5 @@
+"""The ServiceAffinity plugin, behind a Policy's `serviceAffinity` and `serviceAntiAffinity`."""
+
 import numpy as np
 
 from moorage.sdk import (

@@ -1,3 +1,5 @@
+"""The NodeAffinity plugin, which applies `nodeSelector` and `nodeAffinity`."""
+
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""`addedAffinity`, which kube-scheduler checks more strictly than a pod's own terms."""
+"""NodeAffinity's `addedAffinity`, which kube-scheduler checks more strictly than a pod's terms."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +9,8 @@ from moorage.sdk.kube import Requirement, qualified_name
 
 
 class Expression(PluginArgs):
+    """A requirement on a node's label."""
+
     key: Annotated[str, AfterValidator(qualified_name)]
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     values: list[str] | None = None
@@ -21,21 +23,29 @@ class Expression(PluginArgs):
 
 
 class FieldExpression(PluginArgs):
+    """A requirement on a node's field, with exactly one value."""
+
     key: str = ""
     operator: Literal["In", "NotIn"]
     values: list[str] = Field(min_length=1, max_length=1)
 
 
 class Term(PluginArgs):
+    """Requirements on a node that must all hold."""
+
     match_expressions: list[Expression] | None = None
     match_fields: list[FieldExpression] | None = None
 
 
 class Required(PluginArgs):
+    """Terms of which a node must meet at least one."""
+
     node_selector_terms: list[Term] | None = None
 
 
 class Preferred(PluginArgs):
+    """A term, and the weight that a node gains by meeting it."""
+
     weight: int = Field(0, ge=-(2**31), lt=2**31)
     preference: Term = Term()
 
@@ -47,9 +57,13 @@ class Preferred(PluginArgs):
 
 
 class AddedAffinity(PluginArgs):
+    """A node affinity that applies to every pod of the profile, on top of its own."""
+
     required_during_scheduling_ignored_during_execution: Required | None = None
     preferred_during_scheduling_ignored_during_execution: list[Preferred] | None = None
 
 
 class NodeAffinityArgs(PluginArgs):
+    """The `pluginConfig` of NodeAffinity."""
+
     added_affinity: AddedAffinity | None = None

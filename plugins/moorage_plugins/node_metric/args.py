@@ -1,3 +1,5 @@
+"""NodeMetric's `pluginConfig`: its rules, and where each gets its numbers."""
+
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -17,6 +19,8 @@ Policy = Literal["worst", "neutral", "refuse"]
 
 
 class Prometheus(PluginArgs):
+    """A Prometheus query that gives a series for each node."""
+
     url: str = Field(pattern=r"^https?://")
     query: str = Field(min_length=1)
     node_label: str = "node"
@@ -25,6 +29,8 @@ class Prometheus(PluginArgs):
 
 
 class Rule(PluginArgs):
+    """A number for each node: where it comes from, its limits, and how it counts in the score."""
+
     name: str = Field(min_length=1)
     prometheus: Prometheus | None = None
     label: str | None = None
@@ -55,5 +61,7 @@ class Rule(PluginArgs):
 
 
 class NodeMetricArgs(PluginArgs):
+    """The `pluginConfig` of NodeMetric."""
+
     rules: list[Rule] = Field(min_length=1)
     interval: Period = "15s"

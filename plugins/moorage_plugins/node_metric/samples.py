@@ -17,6 +17,8 @@ _QUERY_SECONDS = 5
 
 
 class Sample(NamedTuple):
+    """One reading for one node. Its value is NaN if there is none."""
+
     value: float = math.nan
     time: float = math.inf
     """Seconds since 1970. A value that does not say never goes stale."""

@@ -1,3 +1,5 @@
+"""The NodeResourcesBalancedAllocation plugin, and its measure of balance."""
+
 from typing import Annotated, Any
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""The NodeResourcesFit plugin, and its `pluginConfig`."""
+
 from typing import Annotated, Self
 
 import numpy as np
@@ -26,10 +28,14 @@ def _group(name: str) -> str:
 
 
 class Ratio(PluginArgs):
+    """The curve of the RequestedToCapacityRatio strategy."""
+
     shape: Shape
 
 
 class ScoringStrategy(PluginArgs):
+    """How nodes are scored by their fullness, and which resources count."""
+
     type: Annotated[str, AfterValidator(_strategy)] = Field(
         "", validate_default=True, json_schema_extra={"enum": [*STRATEGIES]}
     )

@@ -12,7 +12,10 @@ Amounts: TypeAlias = np.typing.NDArray[Any]
 
 
 class Room:
-    """NumPy costs more by the call than by the node, so resources are worked on together."""
+    """The capacity and free amounts of some resources, on all nodes.
+
+    NumPy costs more by the call than by the node, so the resources are worked on together.
+    """
 
     __slots__ = ("capacity", "dtype", "names", "present")
 
@@ -27,7 +30,10 @@ class Room:
         """Where a node has any of a resource; None if all have all."""
 
     def free(self, everywhere: Nodes, *, assuming: bool) -> Amounts:
-        """With `assuming`, containers that name no cpu or memory count as taking a little."""
+        """Return what is free of each resource on each node, never below 0.
+
+        With `assuming`, containers that name no cpu or memory count as taking a little.
+        """
         rows, count = self._rows(everywhere), len(self.names)
         return rows[1 + count :] if assuming else rows[1 : 1 + count]
 
@@ -36,7 +42,7 @@ class Room:
         return self._rows(everywhere)[: 1 + len(self.names)]
 
     def _rows(self, everywhere: Nodes) -> Amounts:
-        """They are one column, so that a node whose pods change is worked out only once."""
+        """Return all amounts from one column, so that a node that changes is read only once."""
         key = (Room, self.names, self.dtype)
         return everywhere.column(key, self._left, self.dtype, pods=True).T
 

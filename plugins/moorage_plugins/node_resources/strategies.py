@@ -14,6 +14,8 @@ from moorage_plugins.node_resources.usage import Scorer, Usage
 
 
 class Point(PluginArgs):
+    """A point of a scoring curve: the score of a node that is so many percent full."""
+
     utilization: int = Field(0, ge=0, le=100)
     score: int = Field(0, ge=0, le=10)
 
@@ -34,16 +36,19 @@ Shape = Annotated[list[Point], AfterValidator(_rising)]
 
 
 def least_allocated(usage: Usage) -> Ints:
+    """Score each node by the weighted mean share of its resources that would stay free."""
     shares = _percent(usage.spare, usage.capacity)
     return _mean(shares, usage.weights, usage.present).astype(np.int64)
 
 
 def most_allocated(usage: Usage) -> Ints:
+    """Score each node by the weighted mean share of its resources that would be in use."""
     shares = _percent(usage.capacity - usage.spare, usage.capacity)
     return _mean(shares, usage.weights, usage.present).astype(np.int64)
 
 
 def ratio(shape: list[Point]) -> Scorer:
+    """Return a scorer that reads each resource's fullness off a curve, and takes the mean."""
     curve = np.array([_height(shape, percentage) for percentage in range(101)], float)
 
     def scorer(usage: Usage) -> Ints:

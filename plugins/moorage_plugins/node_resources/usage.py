@@ -12,6 +12,8 @@ from moorage_plugins.node_resources.room import Amounts, Room
 
 
 class Resource(PluginArgs):
+    """A resource that counts in a score, and its weight."""
+
     name: str = ""
     weight: Annotated[int, Field(ge=0, le=100), AfterValidator(lambda weight: weight or 1)] = 1
 
@@ -21,6 +23,8 @@ Resources = Annotated[list[Resource], AfterValidator(lambda listed: listed or CP
 
 
 class Usage(NamedTuple):
+    """A scorer's input: each node's capacity, and what would be spare with the pod on it."""
+
     weights: tuple[int, ...]
     spare: Amounts
     """The scorer's own, to change in place."""
@@ -41,6 +45,7 @@ class Scoring:
         self._usual = self._weighed({})
 
     def scores(self, pod: Pod, nodes: Nodes) -> Ints:
+        """Return each node's score as it would be with the pod on it."""
         requests = pod.scoring_requests if self._assuming else pod.requests
         names, weights = self._weighed(requests) if self._scalars else self._usual
         if not names:

@@ -1,6 +1,8 @@
+"""The PodTopologySpread plugin, which applies `topologySpreadConstraints` and their defaults."""
+
 import math
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -32,7 +34,7 @@ SYSTEM_DEFAULTS = [
 ]
 LEFT_OUT = -1
 
-_Floats: TypeAlias = np.typing.NDArray[np.float64]
+_Floats: TypeAlias = np.typing.NDArray[np.floating[Any]]
 
 
 class PodTopologySpread(Plugin):
@@ -126,7 +128,7 @@ def _counts(constraint: SpreadConstraint, pod: Pod, nodes: Nodes) -> Ints:
 
 def _crowding(constraint: SpreadConstraint, counts: Ints, domains: int) -> _Floats:
     # Among many domains each holds few pods, so a pod there must weigh more.
-    crowding: _Floats = counts * math.log(domains + 2)
+    crowding = counts * math.log(domains + 2)
     crowding += constraint.max_skew - 1
     return crowding
 

@@ -1,3 +1,5 @@
+"""PodTopologySpread's `pluginConfig`: the constraints for pods that have none."""
+
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -7,6 +9,8 @@ from moorage.sdk.kube import qualified_name
 
 
 class DefaultConstraint(PluginArgs):
+    """A spread constraint whose selector comes from each pod's Services and controller."""
+
     max_skew: int = Field(gt=0, lt=2**31)
     topology_key: Annotated[str, AfterValidator(qualified_name)]
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
@@ -23,6 +27,8 @@ class DefaultConstraint(PluginArgs):
 
 
 class PodTopologySpreadArgs(PluginArgs):
+    """The `pluginConfig` of PodTopologySpread."""
+
     default_constraints: list[DefaultConstraint] | None = None
     defaulting_type: Literal["System", "List"] = "System"
 

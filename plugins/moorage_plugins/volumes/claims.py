@@ -7,11 +7,13 @@ _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 
 
 def annotation(item: Json, key: str) -> str | None:
+    """Return the value of an object's annotation, or None if it lacks it."""
     value: str | None = (item["metadata"].get("annotations") or {}).get(key)
     return value
 
 
 def class_name(claim_or_volume: Json) -> str:
+    """Return the name of its StorageClass, or "". The old annotation outranks the field."""
     old = annotation(claim_or_volume, _OLD_CLASS)
     return (claim_or_volume["spec"].get("storageClassName") or "") if old is None else old
 
@@ -22,12 +24,15 @@ def storage_class(claim: Json, cluster: ClusterView) -> Json:
 
 
 def waits_for_pod(claim: Json, cluster: ClusterView) -> bool:
+    """Return whether the claim's class binds a volume only once a pod has a node."""
     return storage_class(claim, cluster).get("volumeBindingMode") == "WaitForFirstConsumer"
 
 
 def quoted(claim: Claim) -> str:
+    """Return the claim as kube-scheduler's messages name it."""
     return f'persistentvolumeclaim "{claim.key.partition("/")[2]}"'
 
 
 def hopeless(reason: str) -> Refusal:
+    """Return a refusal of all nodes that no eviction could lift."""
     return Refusal(reason, resolvable=False)

@@ -1,3 +1,5 @@
+"""The NodeVolumeLimits plugin, and how it counts the volumes that are attached to a node."""
+
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -25,6 +27,8 @@ DRIVER_OF_PROVISIONER = {each.provisioner: each.driver for each in MIGRATED.valu
 
 
 class Volume(NamedTuple):
+    """An attachable volume, as its CSI driver knows it."""
+
     driver: str
     handle: str
 

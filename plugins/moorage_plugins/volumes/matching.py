@@ -15,6 +15,8 @@ ANYWHERE: NodeSelector = (NodeSelectorTerm(Selector()),)
 
 
 class Volume(NamedTuple):
+    """A PersistentVolume, with its size in bytes and the nodes that can reach it."""
+
     size: int
     name: str
     reach: NodeSelector
@@ -22,17 +24,21 @@ class Volume(NamedTuple):
 
 
 class Match(NamedTuple):
+    """The volume that one claim would take on each node."""
+
     volumes: list[Volume]
     chosen: Ints
     """For each node, a position in `volumes`, or NONE."""
 
 
 def size_of(claim: Json) -> int:
+    """Return the bytes that a claim requests."""
     requests = (claim["spec"].get("resources") or {}).get("requests") or {}
     return units(requests.get("storage", 0))
 
 
 def reach_of(volume: Json) -> NodeSelector:
+    """Return the selector of the nodes that can reach a volume."""
     required = (volume["spec"].get("nodeAffinity") or {}).get("required")
     if required is None:
         return ANYWHERE
@@ -55,7 +61,7 @@ def selected(selectors: Iterable[Selector], nodes: Nodes) -> Mask:
 
 
 def match(claims: list[Json], nodes: Nodes) -> Iterator[tuple[Json, Match]]:
-    """Smaller claims choose first, and no two take one volume."""
+    """Yield each claim with its match. Smaller claims choose first, and no two take one volume."""
     taken: defaultdict[str, list[Ints]] = defaultdict(list)
     first_choices: dict[str, Ints] = {}
     for claim in sorted(claims, key=size_of):
@@ -87,7 +93,10 @@ def _by_class(volumes: Iterable[Json]) -> dict[str, list[Volume]]:
 def _suitable(
     claim: Json, volumes: list[Volume], cluster: ClusterView, *, again: bool
 ) -> list[int]:
-    """If the pod names the claim `again`, a volume promised to it is already spoken for."""
+    """Return the positions of the volumes that a claim could take.
+
+    If the pod names the claim `again`, a volume promised to it is already spoken for.
+    """
     spec, size, positions = claim["spec"], size_of(claim), []
     selector = Selector() if spec.get("selector") is None else Selector.parse(spec["selector"])
     form, modes = _form(spec), set(spec.get("accessModes") or ())

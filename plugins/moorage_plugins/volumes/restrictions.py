@@ -1,3 +1,5 @@
+"""The VolumeRestrictions plugin, and the disks that a node cannot mount twice."""
+
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""The VolumeZone plugin, which reads the zone and region labels of PersistentVolumes."""
+
 import numpy as np
 
 from moorage.sdk import SKIP, ClusterView, CycleState, Nodes, Plugin, Pod, Refusal, Skip
