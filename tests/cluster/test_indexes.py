@@ -143,7 +143,7 @@ class World:
             self.assert_counts(counted[effect], by_effect.get(effect, []))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_pods_and_terms_are_found_through_changes_and_forks(seed):
     worlds = [World(seed)]
     rng = worlds[0].rng

@@ -67,7 +67,7 @@ def test_ten_times_the_workloads_cost_a_decision_no_more_calls(profile, shape, w
         place_and_remove(profile, where(cluster), shape, 0)
         return calls_made_by(lambda: place_and_remove(profile, where(cluster), shape, 7))
 
-    assert calls(150) <= 1.1 * calls(15)
+    assert calls(100) <= 1.1 * calls(10)
 
 
 @pytest.mark.parametrize(

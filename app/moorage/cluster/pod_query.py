@@ -43,10 +43,10 @@ class PodQuery(NamedTuple):
         """Return the clauses that the `pod_tags` of all these pods meet."""
         clauses: list[Clause] = []
         for labels, namespaces, namespace_selector in self.selectors:
-            # A namespace may be either named or selected.
-            named = [namespace_tag(name) for name in namespaces]
-            clauses += [[*named, *each] for each in clauses_of(namespace_selector, _NAMESPACE)]
-            clauses += clauses_of(labels)
+            selected = clauses_of(namespace_selector, _NAMESPACE)
+            if namespaces and selected:  # A namespace may be either named or selected.
+                selected = [[*map(namespace_tag, namespaces), *selected[0]]]
+            clauses += selected + clauses_of(labels)
         return clauses
 
 
