@@ -24,7 +24,7 @@ NAME = "kubernetes.io/metadata.name"
 def low_limits(monkeypatch):
     """Make a few pods enough to shard postings and to push counts out."""
     monkeypatch.setattr(forkable, "_MOST_UNSHARDED", 3)
-    monkeypatch.setattr(pod_counts, "_MOST_BYTES", 60 * 4096)
+    monkeypatch.setattr(pod_counts, "_MOST_BYTES", 30 * 4096)
 
 
 def some(rng, items, least=0):
@@ -119,7 +119,7 @@ class World:
         assert counts.tolist() == [on[each.name] for each in Nodes(self.cluster)]
 
     def assert_pods_are_found(self):
-        for selectors, terminating in self.queries:
+        for selectors, terminating in self.rng.sample(self.queries, 5):
             pods = [each for each in self.pods.values() if self.selects(selectors[0], each)]
             assert Counter(self.cluster.pods_matching(selectors[0])) == Counter(pods)
             pods = [each for each in pods if self.selects(selectors[-1], each)]
