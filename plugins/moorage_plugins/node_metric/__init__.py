@@ -1,3 +1,5 @@
+"""NodeMetric: placement by a number that is measured for each node."""
+
 import asyncio
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +14,8 @@ from moorage_plugins.node_metric.samples import Sample, query, written_on
 
 
 class Reading(NamedTuple):
+    """One rule's value for each node, and which of those values are current."""
+
     values: Any
     known: Mask
     by_policy: Sequence[tuple[str, Mask]]

@@ -1,3 +1,5 @@
+"""VolumeBinding: where a pod's claims can be bound or provisioned."""
+
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
@@ -43,6 +45,8 @@ def _no_shape(shape: object) -> None:
 
 
 class Claims(NamedTuple):
+    """A pod's claims, sorted by how far each is from having a volume."""
+
     bound: list[str]
     """The names of their volumes."""
     pinned: list[tuple[Json, str]]
