@@ -15,7 +15,7 @@ from moorage.documents.faults import Fault, InvalidInput, Json
 from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
 from moorage.framework.registry import load_catalogue, problems
-from moorage.kube.kinds import Kind
+from moorage.kube.kinds import Kind, with_built_in
 from moorage.kube.names import HOSTNAME
 from moorage.placement.requests import PlacementSpec, read_explain, read_placements
 from moorage.sdk import Plugin
@@ -98,7 +98,7 @@ class Harness:
         document = {"apiVersion": V1.api_version, "kind": KIND, "profiles": [profile]}
         self._profiles = Profiles(load(_source(document), catalogue), catalogue)
         body = _source({"pods": [], "cluster": list(cluster)})
-        self._objects = read_placements(body, self._profiles.watches).cluster or []
+        self._objects = read_placements(body, with_built_in(self._profiles.watches)).cluster or []
 
     def decide(self, pod: Json) -> Decision:
         """Filter and score all nodes for a pod. The cluster stays as it is."""
@@ -118,7 +118,7 @@ class Harness:
 
     def _ask(
         self,
-        read: Callable[[Source, Iterable[Kind]], PlacementSpec],
+        read: Callable[[Source, Sequence[Kind]], PlacementSpec],
         body: Json,
         answer: Callable[[Service, PlacementSpec], Awaitable[Json]],
     ) -> Json:
@@ -127,7 +127,7 @@ class Harness:
             profiles = Profiles(self._profiles.configuration, self._profiles.catalogue)
             store = Standalone(cluster, Memory())
             async with Service.standalone(profiles, cluster, store) as service:
-                return await answer(service, read(_source(body), profiles.watches))
+                return await answer(service, read(_source(body), profiles.stored_kinds))
 
         return asyncio.run(ask())
 

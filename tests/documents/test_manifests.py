@@ -10,6 +10,7 @@ from moorage.documents.faults import Fault, InvalidInput, printable
 from moorage.documents.source import Source
 from moorage.documents.yaml_text import as_yaml
 from moorage.kube import kinds
+from moorage.kube.kinds import BUILT_IN
 from moorage.kube.node import Node
 from moorage.placement.requests import read_placements
 from moorage.stores.files import read_cluster
@@ -39,7 +40,7 @@ NULLS = POD.replace("app: web", "app:") + "          memory:\n        limits: {m
 
 
 def read(text, file="pods.yaml"):
-    return read_placements(Source(text.encode(), file), ())
+    return read_placements(Source(text.encode(), file), BUILT_IN)
 
 
 def pods_in(text):

@@ -7,6 +7,7 @@ import pytest
 
 from moorage.documents.faults import InvalidInput
 from moorage.documents.source import Source
+from moorage.kube.kinds import BUILT_IN
 from moorage.kube.pod import Pod
 from moorage.placement.requests import read_placements
 from tests.documents.test_manifests import MERGED_LATE, NULLS, REPEATED
@@ -68,7 +69,7 @@ def test_a_long_name_is_refused_where_the_api_server_refuses_it(kubectl, kind, l
         if "manualSelector" not in spec:
             del manifest["spec"]["selector"]
     try:
-        accepted = bool(read_placements(Source(json.dumps(manifest).encode()), ()))
+        accepted = bool(read_placements(Source(json.dumps(manifest).encode()), BUILT_IN))
     except InvalidInput:
         accepted = False
     assert accepted == bool(kubectl(json.dumps(manifest), "create", "--dry-run=server"))

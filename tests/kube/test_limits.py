@@ -8,6 +8,7 @@ from moorage.documents.faults import InvalidInput
 from moorage.documents.source import Source, load_json
 from moorage.kube import kinds, limits
 from moorage.kube.affinity import PREFERRED, REQUIRED
+from moorage.kube.kinds import BUILT_IN
 from moorage.kube.manifests import parse_as
 from moorage.placement.requests import read_placements
 from moorage.stores.files import read_cluster
@@ -62,7 +63,7 @@ PODS = {
 
 
 def read(body):
-    return read_placements(Source(json.dumps(body).encode()), ())
+    return read_placements(Source(json.dumps(body).encode()), BUILT_IN)
 
 
 def refusal(body):

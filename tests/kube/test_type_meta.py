@@ -7,6 +7,7 @@ import pytest
 from moorage.documents.faults import InvalidInput
 from moorage.documents.source import Source
 from moorage.kube import kinds
+from moorage.kube.kinds import BUILT_IN
 from moorage.placement.requests import read_placements
 from moorage.stores.files import read_cluster
 from tests.simulation.test_names import named
@@ -24,7 +25,7 @@ def typed(manifest, api_version, kind):
 
 
 def read(body):
-    return read_placements(Source(json.dumps(body).encode()), [DISK])
+    return read_placements(Source(json.dumps(body).encode()), [*BUILT_IN, DISK])
 
 
 AMONG_PODS = {

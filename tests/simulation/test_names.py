@@ -8,6 +8,7 @@ import pytest
 from moorage.documents.faults import InvalidInput
 from moorage.documents.source import Source
 from moorage.kube import kinds
+from moorage.kube.kinds import BUILT_IN
 from moorage.kube.names import is_label_value
 from moorage.kube.pod import Pod
 from moorage.placement.requests import read_placements
@@ -35,7 +36,7 @@ def scratch(name):
 
 
 def made(*manifests):
-    question = read_placements(Source(json.dumps(manifests).encode()), ())
+    question = read_placements(Source(json.dumps(manifests).encode()), BUILT_IN)
     return [each for template in question.templates for each in template.pods()]
 
 

@@ -18,6 +18,7 @@ from moorage.cli.common import Format, Output, run, with_state_flags
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
 from moorage.framework.lifecycle import RunningPlugins
+from moorage.kube.kinds import with_built_in
 from moorage.placement.placer import what_if
 from moorage.placement.requests import read_placements
 from moorage.service.assembly import Options, load_profiles
@@ -44,7 +45,8 @@ def compare(
         options.config, answers = before, []
         other = load_profiles(Source.read(after), options.catalogue())
         async with ready_service(options, other) as service, RunningPlugins(other, service.cluster):
-            spec = read_placements(source_of(file), [*service.profiles.watches, *other.watches])
+            known = with_built_in([*service.profiles.watches, *other.watches])
+            spec = read_placements(source_of(file), known)
             spec.commit = False
             require_nodes(service, spec)
             names: list[str | None] = [*profile] if profile else [spec.profile]

@@ -90,7 +90,7 @@ def explain(
     async def ask() -> Json:
         options.config = config
         async with ready_service(options) as service:
-            spec = read_explain(source_of(file), service.profiles.watches)
+            spec = read_explain(source_of(file), service.profiles.stored_kinds)
             spec.profile = profile or spec.profile
             require_nodes(service, spec)
             return await service.explain(spec)

@@ -1,6 +1,6 @@
 """The bodies of /v1/explain and /v1/placements, which the command line reads too."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Annotated, TypeVar
@@ -88,15 +88,15 @@ class PlacementRequest(_Body):
     )
 
 
-def read_explain(source: Source, watches: Iterable[Kind]) -> PlacementSpec:
-    """Read the body of /v1/explain. `watches` are the kinds that plugins read."""
-    reader = _Reader(watches)
+def read_explain(source: Source, known: Sequence[Kind]) -> PlacementSpec:
+    """Read the body of /v1/explain. Objects of the `known` kinds are kept."""
+    reader = _Reader(known)
     return reader.read(source, ExplainRequest, reader.take_explain)
 
 
-def read_placements(source: Source, watches: Iterable[Kind]) -> PlacementSpec:
-    """Read the body of /v1/placements. `watches` are the kinds that plugins read."""
-    reader = _Reader(watches)
+def read_placements(source: Source, known: Sequence[Kind]) -> PlacementSpec:
+    """Read the body of /v1/placements. Objects of the `known` kinds are kept."""
+    reader = _Reader(known)
     return checked(reader.read(source, PlacementRequest, reader.take_placements))
 
 
@@ -131,9 +131,9 @@ def checked(spec: PlacementSpec) -> PlacementSpec:
 class _Reader:
     """Fills one PlacementSpec from one source."""
 
-    def __init__(self, watches: Iterable[Kind]) -> None:
+    def __init__(self, known: Sequence[Kind]) -> None:
         self._spec = PlacementSpec()
-        self._known = kinds.with_built_in(watches)
+        self._known = known
         self._among_pods = [*WORKLOADS, *self._known]
         self._objects = 0
 

@@ -1,7 +1,7 @@
 """The endpoints for placement questions from services and people."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Annotated
 
@@ -25,7 +25,7 @@ from moorage.placement.requests import (
 )
 from moorage.service.service import Service
 
-_Reader = Callable[[Source, Iterable[Kind]], PlacementSpec]
+_Reader = Callable[[Source, Sequence[Kind]], PlacementSpec]
 _Profile = Annotated[str | None, Query(description="For a body of bare manifests.")]
 _SMALL_BODY = 32 * 1024
 _BODY = "The body is JSON or YAML. It may also be bare manifests, as `kubectl apply` takes them."
