@@ -16,6 +16,7 @@ from moorage.errors import SchedulingError
 from moorage.service.service import Service
 
 _HANDLED = (InvalidInput, SchedulingError, HTTPException, RequestValidationError, ClientDisconnect)
+_BUSIEST = ("/filter", "/prioritize", "/bind", "/v1/placements")
 
 
 def create_app(service: Service, metrics: Metrics, access: Access) -> FastAPI:
@@ -25,7 +26,6 @@ def create_app(service: Service, metrics: Metrics, access: Access) -> FastAPI:
         summary="kube-scheduler's decisions behind HTTP, extensible in Python.",
         description="The examples work as given on the cluster of `moorage serve --demo`.",
         version=about.VERSION,
-        openapi_tags=[{"name": "placement"}, {"name": "extender"}],
         redoc_url=None,
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
@@ -35,11 +35,13 @@ def create_app(service: Service, metrics: Metrics, access: Access) -> FastAPI:
     )
     app.add_middleware(AccessMiddleware, access=access)
     # These go on the application itself, since FastAPI matches an included router's paths twice.
-    extender.install(app, service, metrics)
     questions.install(app, service, metrics)
+    extender.install(app, service, metrics)
     app.include_router(objects.router(service))
     app.include_router(about.router(service))
     app.include_router(about.health_router(service, metrics))
     page.install(app)
     contract.install(app)
+    # Routes are tried in order, and the documentation's come with the application.
+    app.router.routes.sort(key=lambda route: getattr(route, "path", None) not in _BUSIEST)
     return app

@@ -35,6 +35,8 @@ from moorage.stores.interfaces import BindTarget
 LEAST_TO_SEND = 0.5
 """Seconds that a Binding still gets if optional plugins have used up the request's time."""
 
+_AT_ONCE = nullcontext()
+
 DecideAnew: TypeAlias = Callable[[Placement, Cluster], Decision]
 Outcome: TypeAlias = SchedulingError | None
 """Why a pod was not bound, or None if it was."""
@@ -105,10 +107,10 @@ class Binder:
         or a failure to store, is raised and ends the whole group.
         """
         held: list[Reservation] = []
-        outcomes: dict[Placement, Outcome] = {}
+        outcomes: dict[Placement, Outcome] = dict.fromkeys(group)
         try:
             # One group at a time, or two could each take half of the room that either needs.
-            async with self._holding if len(group) > 1 else nullcontext():
+            async with self._holding if len(group) > 1 else _AT_ONCE:
                 time_slice = TimeSlice()
                 for placement in group:
                     await time_slice.yield_if_spent()
@@ -117,13 +119,15 @@ class Binder:
                     except BindRefused as error:
                         outcomes[placement] = error
                 standing = await self._still_standing(held, min_count)
-            await _prepare(standing, lock.deadline or deadline_in())
-            standing = await self._still_standing(standing, min_count)
+            if preparing := [each for each in standing if each.has_to_prepare]:
+                await _prepare(preparing, lock.deadline or deadline_in())
+                standing = await self._still_standing(standing, min_count)
             await self._send(standing, min_count, lock.deadline, objects)
         finally:
             await self._conclude(lock, held)
-        outcomes |= {each.placement: each.failure for each in held}
-        return [outcomes[placement] for placement in group]
+        for each in held:
+            outcomes[each.placement] = each.failure
+        return list(outcomes.values())
 
     async def bind_one(self, placement: Placement, deadline: float) -> None:
         """Bind a pod as a group of one, or raise SchedulingError. Repeating a call is safe."""
@@ -198,10 +202,12 @@ class Binder:
 
     async def _still_standing(self, held: list[Reservation], min_count: int) -> list[Reservation]:
         """Release the pods that have failed, or all if too few are left, and return the others."""
+        standing = []
         for each in held:
             if isinstance(each.failure, PluginError):
                 raise each.failure
-        standing = [each for each in held if not each.failure]
+            if not each.failure:
+                standing.append(each)
         if len(standing) < min_count:
             for each in standing:
                 each.failure = TooFew("too few pods of its group can be bound")
@@ -240,7 +246,8 @@ class Binder:
                 bound.append(each)
             elif not each.may_be_bound:
                 unbound.append(each)
-        await self._release(unbound)
+        if unbound:
+            await self._release(unbound)
         await self._clean_up(lock, [*reversed(unbound), *bound])
 
     async def _release(self, failed: list[Reservation]) -> None:
@@ -320,11 +327,9 @@ class Binder:
 
 async def _prepare(group: list[Reservation], deadline: float) -> None:
     """Run the waiting hooks of all pods together, since a permit may wait for the whole group."""
-    if not (preparing := [each for each in group if each.has_to_prepare]):
-        return
     time_slice = TimeSlice()
     async with asyncio.TaskGroup() as tasks:
-        for each in preparing:
+        for each in group:
             tasks.create_task(each.prepare(deadline))
             await time_slice.yield_if_spent()
 

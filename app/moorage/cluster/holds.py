@@ -45,6 +45,9 @@ class AssumedObjects:
         twin._beneath, twin._keys_of = self._beneath.copy(), self._keys_of.copy()
         return twin
 
+    def __contains__(self, holder: Hashable) -> bool:
+        return holder in self._keys_of
+
     def newest(self, kind: Kind, key: str) -> Resource | None:
         """Return the version of an object that readers see, if it is only assumed."""
         versions = self._versions.get((kind.resource, key))

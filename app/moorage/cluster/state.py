@@ -231,14 +231,16 @@ class Cluster(ClusterView):
 
     def forget(self, holder: Hashable) -> None:
         """Undo `assume`. An object stays for as long as it has another holder."""
-        self._show(self.assumed.end(holder, stored=False))
+        if holder in self.assumed:
+            self._show(self.assumed.end(holder, stored=False))
 
     def stored(self, kind: Kind, key: str) -> Json | None:
         """Return an object as `get` would if nothing were assumed."""
         return self.assumed.stored(kind, key, self._objects)
 
     def _end_hold(self, key: str, *, stored: bool = False) -> Pod | None:
-        self._show(self.assumed.end(key, stored=stored))
+        if key in self.assumed:
+            self._show(self.assumed.end(key, stored=stored))
         return self.holds.pop(key)
 
     def _set_pod(self, key: str, pod: Pod | None) -> None:

@@ -165,6 +165,7 @@ class Profiles:
         }
         self._first = next(iter(self))
         self.refreshers = [each for profile in self for each in profile.refreshers.values()]
+        self.has_lookups = any(profile.lookups for profile in self)
         self.shadowed = [profile for profile in self if profile.settings.mode == "shadow"]
 
     def __iter__(self) -> Iterator[Profile]:

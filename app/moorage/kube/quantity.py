@@ -1,6 +1,5 @@
 """Resource quantities such as `500m`, `1.5Gi` and `1e9`."""
 
-import math
 import re
 from fractions import Fraction
 from functools import lru_cache
@@ -9,10 +8,11 @@ from moorage.documents.faults import shown
 
 MAX_AMOUNT = 2**63 - 1
 
-_SUFFIXES: dict[str, Fraction | int] = {
-    **{suffix: Fraction(1, 1000 ** (i + 1)) for i, suffix in enumerate("mun")},
-    **{suffix: 1000**i for i, suffix in enumerate(["", *"kMGTPE"])},
-    **{f"{prefix}i": 1024 ** (i + 1) for i, prefix in enumerate("KMGTPE")},
+_NANOS = 10**9
+# In billionths, so that the usual quantities need no fractions.
+_SUFFIXES = {
+    **{suffix: 1000**i for i, suffix in enumerate([*"num", "", *"kMGTPE"])},
+    **{f"{prefix}i": _NANOS * 1024 ** (i + 1) for i, prefix in enumerate("KMGTPE")},
 }
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d+)|\s*([A-Za-z]*))", re.ASCII)
 _LONGEST = 64
@@ -52,9 +52,9 @@ def milli_of_scalar(quantity: str | float) -> int:
         value *= Fraction(10) ** power
     if value < 0:
         raise ValueError(f'"{text}" must not be negative')
-    if value > MAX_AMOUNT + 1:
+    if value > (MAX_AMOUNT + 1) * _NANOS:
         raise ValueError(f'"{text}" is too large; the limit is 8Ei')
-    return math.ceil(value * 1000)
+    return -int(-value // (_NANOS // 1000))
 
 
 def _remedy(number: str, suffix: str) -> str:

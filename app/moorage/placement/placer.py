@@ -8,7 +8,7 @@ from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profiles
 from moorage.placement.requests import PlacementSpec
 from moorage.sdk import Json
-from moorage.simulation.placement import Placement, unplace_unless_all_fit, warnings_of
+from moorage.simulation.placement import Placement, unplace_unless_all_fit
 from moorage.simulation.simulation import Progress, Simulation
 from moorage.stores.interfaces import Informer
 
@@ -64,12 +64,16 @@ async def explain_first(simulation: Simulation, spec: PlacementSpec) -> Json:
 
 def answer_for(spec: PlacementSpec, placements: list[Placement], warnings: list[str]) -> Json:
     """Return the answer of `/v1/placements` for pods that have been decided."""
-    placed = sum(bool(each.node) for each in placements)
+    rows, placed, warnings = [], 0, spec.warnings + warnings
+    for each in placements:
+        rows.append(each.as_json())
+        placed += bool(each.node)
+        warnings += each.warnings
     return {
-        "placements": [each.as_json() for each in placements],
+        "placements": rows,
         "placed": placed,
         "committed": spec.commit and placed > 0,
-        "warnings": list(dict.fromkeys(spec.warnings + warnings + warnings_of(placements))),
+        "warnings": list(dict.fromkeys(warnings)),
     }
 
 

@@ -109,11 +109,16 @@ def typed_node(manifest: Json) -> Node:
 
 def checked(spec: PlacementSpec) -> PlacementSpec:
     """Return a request if it is within the limits, and its options can go together."""
-    if (count := sum(map(len, spec.templates))) > MAX_PODS:
-        raise invalid(f"stands for {count:,} pods; the limit is {MAX_PODS:,}, so split it", "pods")
-    if (count := sum(each.claim_count for each in spec.templates)) > MAX_CLAIMS:
-        raise too_many(count, "claims to make", MAX_CLAIMS, "pods")
-    if (size := sum(each.expanded_bytes for each in spec.templates)) > MAX_EXPANDED_BYTES:
+    pods = claims = size = 0
+    all_named = True
+    for each in spec.templates:
+        pods, claims, size = pods + len(each), claims + each.claim_count, size + each.expanded_bytes
+        all_named &= each.named
+    if pods > MAX_PODS:
+        raise invalid(f"stands for {pods:,} pods; the limit is {MAX_PODS:,}, so split it", "pods")
+    if claims > MAX_CLAIMS:
+        raise too_many(claims, "claims to make", MAX_CLAIMS, "pods")
+    if size > MAX_EXPANDED_BYTES:
         raise too_many(-(-size // 2**20), "MiB of copies", MAX_EXPANDED_BYTES // 2**20, "pods")
     for name, nodes in (("addNodes", spec.add_nodes), ("removeNodes", spec.remove_nodes)):
         if len(nodes) > MAX_CHANGED_NODES:
@@ -123,7 +128,7 @@ def checked(spec: PlacementSpec) -> PlacementSpec:
             raise invalid(
                 "cannot go with cluster, addNodes or removeNodes: a what-if is not real", "commit"
             )
-        if not all(template.named for template in spec.templates):
+        if not all_named:
             raise invalid("each needs a metadata.name to be committed, and later released", "pods")
     return spec
 
@@ -140,9 +145,9 @@ class _Reader:
     def read(self, source: Source, model: type[M], take: Callable[[M], None]) -> PlacementSpec:
         """Read a request object or, as a convenience, bare manifests."""
         spec = self._spec
-        spec.warnings += repeated_key_warnings(source)
-        written = ((at, each) for at, each in enumerate(source.documents) if each is not None)
-        found = list(islice(written, 2))
+        if source.repeats:
+            spec.warnings += repeated_key_warnings(source)
+        found = [(at, each) for at, each in enumerate(source.documents) if each is not None]
         number, body = found[0] if len(found) == 1 else (0, None)
         if not isinstance(body, dict) or body.keys() & {"kind", "items", "spec"}:
             read_each(source, self._take_manifest, "Pod")
@@ -150,10 +155,11 @@ class _Reader:
                 causes = "; ".join(["holds no pod and no workload", *spec.warnings[:3]])
                 raise InvalidInput([source.locate(Fault((), causes))])
             return spec
-        reject_joined_objects(source)
-        # These are not manifests, and a second `pods` would drop the first.
-        if repeats := [each for each in source.repeated_keys() if len(each.path) == 1]:
-            raise InvalidInput(repeats[:1])
+        if source.repeats:
+            reject_joined_objects(source)
+            # These are not manifests, and a second `pods` would drop the first.
+            if repeats := [each for each in source.repeated_keys() if len(each.path) == 1]:
+                raise InvalidInput(repeats[:1])
         try:
             try:
                 # Beyond its own fields, a few more are enough to report.
@@ -175,7 +181,8 @@ class _Reader:
         spec.profile, spec.remove_nodes = body.profile, body.remove_nodes or []
         spec.commit, spec.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
         read_all(body.pods, self._take_manifest, ("pods",), "Pod")
-        read_all(body.add_nodes, self._take_node, ("addNodes",), "Node")
+        if body.add_nodes is not None:
+            read_all(body.add_nodes, self._take_node, ("addNodes",), "Node")
         if body.cluster is not None:
             objects = read_all(body.cluster, self._cluster_object, ("cluster",))
             spec.cluster = [each for each in objects if each]

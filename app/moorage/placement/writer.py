@@ -1,5 +1,7 @@
 """Requests that change standalone state: commits, releases, and nodes that come and go."""
 
+from itertools import filterfalse
+
 from moorage.binding.binder import Binder, TooFew
 from moorage.binding.key_lock import KeyLock
 from moorage.cluster.holds import Hold
@@ -13,7 +15,7 @@ from moorage.kube.volumes import Claim
 from moorage.placement.placer import answer_for
 from moorage.placement.requests import PlacementSpec
 from moorage.sdk import Json, Node, Pod
-from moorage.simulation.admission import admit
+from moorage.simulation.admission import Batch, admit
 from moorage.simulation.placement import (
     Placement,
     in_queue_order,
@@ -39,30 +41,32 @@ class Writer:
         """Place a request's pods for good, and return the answer of `/v1/placements`."""
         profiles.select(spec.profile)
         batch = await admit(spec.templates, spec.objects, self._cluster, hashed=True)
-        placements = [placement_for(pod, profiles, spec.profile) for pod in batch.pods]
-        await look_up_all(placements)
-        keys = {pod.key for pod in batch.pods}
+        placements, keys = [], set()
+        for pod in batch.pods:
+            placements.append(placement_for(pod, profiles, spec.profile, is_recorded=True))
+            keys.add(pod.key)
         # Objects take turns as pods do, so that of two versions the one stored is the one judged.
-        keys.update(f"{each.kind.resource} {each.key}" for each in (*batch.sent, *batch.made))
+        for each in batch.sent + batch.made:
+            keys.add(f"{each.kind.resource} {each.key}")
+        if profiles.has_lookups:
+            await look_up_all(placements)
         async with self._binder.lock(keys) as lock:
-            queue = in_queue_order([each for each in placements if not self._is_repeat(each)])
-            for each in queue:
-                each.is_recorded = True
+            group = queue = in_queue_order(list(filterfalse(self._is_repeat, placements)))
             objects = batch.new_to(self._cluster)
             if len(queue) > 1:
                 simulation = Simulation(self._cluster, profiles)
                 await simulation.add(objects)
                 await simulation.place(queue, progress)
-            group = [each for each in queue if each.node] if len(queue) > 1 else queue
-            if len(group) == len(queue) or not spec.all_or_nothing:
-                made = set(map(id, batch.made))
-                sent = [each for each in objects if id(each) not in made]
-                await self._bind(lock, group, objects, sent, all_or_nothing=spec.all_or_nothing)
-            if spec.all_or_nothing:
+                group = [each for each in queue if each.node]
+            if not spec.all_or_nothing:
+                await self._bind(lock, group, 1, batch, objects)
+            else:
+                if len(group) == len(queue):
+                    await self._bind(lock, group, len(group), batch, objects)
                 unplace_unless_all_fit(queue)
-            for each in queue:
-                if each.record:
-                    self._history.add_commit(each.record, each.node, each.message)
+            for placement in queue:
+                if placement.record:
+                    self._history.add_commit(placement.record, placement.node, placement.message)
         return answer_for(spec, placements, batch.warnings)
 
     async def delete_pod(self, key: str) -> Pod | None:
@@ -82,20 +86,17 @@ class Writer:
         await self._store.write(Change(delete=[(kinds.NODE, name)]))
 
     async def _bind(
-        self,
-        lock: KeyLock,
-        group: list[Placement],
-        objects: list[Resource],
-        sent: list[Resource],
-        *,
-        all_or_nothing: bool,
+        self, lock: KeyLock, group: list[Placement], count: int, batch: Batch, new: list[Resource]
     ) -> None:
-        """All `objects` are assumed meanwhile; those not `sent` are stored only by their pods."""
-        min_count = len(group) if all_or_nothing else 1
-        self._cluster.assume(lock, objects)
+        """All `new` objects are assumed meanwhile. A made claim is stored only with its pod."""
+        sent: list[Resource] = []
+        if new:
+            made = set(map(id, batch.made))
+            sent = [each for each in new if id(each) not in made]
+            self._cluster.assume(lock, new)
         try:
             outcomes = await self._binder.bind(
-                lock, group, min_count, objects=sent, decide_anew=Placement.decide
+                lock, group, count, objects=sent, decide_anew=Placement.decide
             )
         finally:
             self._cluster.forget(lock)

@@ -63,7 +63,8 @@ async def admit(
             keys.add(pod.key)
             pod.spec_hash = as_asked
             batch.pods.append(pod)
-            batch.made += (Resource(_WHOLE_CLAIM, _WHOLE_CLAIM.parse(each)) for each in claims)
+            for claim in claims:
+                batch.made.append(Resource(_WHOLE_CLAIM, _WHOLE_CLAIM.parse(claim)))
     if sent or batch.made:
         _default_storage_class(batch, cluster)
     return batch

@@ -1,6 +1,5 @@
 """One pod of a batch and where it goes, and the rules that apply to a batch as a whole."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from moorage.cluster.holds import Hold
@@ -58,9 +57,11 @@ class Placement:
         }
 
 
-def placement_for(pod: Pod, profiles: Profiles, name: str | None) -> Placement:
+def placement_for(
+    pod: Pod, profiles: Profiles, name: str | None, *, is_recorded: bool = False
+) -> Placement:
     """Return an undecided placement under the profile named, else under the pod's own."""
-    placement = Placement(pod, profiles.named(name, spec := pod.spec))
+    placement = Placement(pod, profiles.named(name, spec := pod.spec), is_recorded=is_recorded)
     wanted = spec.get("schedulerName") or DEFAULT_NAME
     if name is None and wanted not in (DEFAULT_NAME, placement.profile.name):
         warning = f'no profile has the schedulerName "{wanted}", so the first was used'
@@ -86,8 +87,3 @@ def unplace_unless_all_fit(placements: list[Placement]) -> bool:
         if placement.node and unfit:
             placement.unplace(f"not placed: allOrNothing is set, and {unfit.pod.key} has no node")
     return unfit is not None
-
-
-def warnings_of(placements: Iterable[Placement]) -> list[str]:
-    """Return what plugins and profiles had to say about these pods."""
-    return [warning for placement in placements for warning in placement.warnings]

@@ -80,7 +80,8 @@ class Simulation:
     async def schedule(self, progress: Progress | None = None) -> list[Placement]:
         """Decide each pending pod in queue order, and return them in the order that they came."""
         placements, self.pending = self.pending, []
-        await look_up_all(placements)
+        if self.profiles.has_lookups:
+            await look_up_all(placements)
         await self.place(in_queue_order(placements), progress)
         return placements
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
 from moorage.kube.kinds import Kind, with_built_in
-from moorage.kube.manifests import Resource
+from moorage.kube.manifests import Parsed, Resource
 from moorage.kube.pod import Pod
 from moorage.stores.interfaces import HEALTHY, Change, Database, Health
 
@@ -52,9 +52,13 @@ class Standalone:
         """Store the held pods, what they assume, and those of `objects` that are new."""
         cluster = self._cluster
         async with self._writing:
-            new = [each for each in objects if not cluster.stored(each.kind, each.key)]
-            assumed = [each for hold in holds for each in cluster.assumed.of(hold.pod.key)]
-            await self._database.write(Change([*new, *assumed, *(hold.pod for hold in holds)]))
+            new = objects and [each for each in objects if not cluster.stored(each.kind, each.key)]
+            put: list[Parsed] = [*new]
+            for hold in holds:
+                if hold.objects:
+                    put += cluster.assumed.of(hold.pod.key)
+                put.append(hold.pod)
+            await self._database.write(Change(put))
             for each in new:
                 cluster.put(each)
             for hold in holds:

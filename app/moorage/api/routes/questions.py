@@ -26,7 +26,17 @@ from moorage.placement.requests import (
 from moorage.service.service import Service
 
 _Reader = Callable[[Source, Sequence[Kind]], PlacementSpec]
-_Profile = Annotated[str | None, Query(description="For a body of bare manifests.")]
+# Described here and read by `_profile_in`, which also refuses every other parameter.
+_QUERY = {
+    "parameters": [
+        {
+            "name": "profile",
+            "in": "query",
+            "description": "For a body of bare manifests.",
+            "schema": {"type": "string"},
+        }
+    ]
+}
 _SMALL_BODY = 32 * 1024
 _BODY = "The body is JSON or YAML. It may also be bare manifests, as `kubectl apply` takes them."
 
@@ -41,10 +51,10 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         description=_BODY,
         response_model=answers.Explanation,
         responses=problems(413, 422, 500, 503),
-        openapi_extra=takes(ExplainRequest, {"pod": examples.POD}),
+        openapi_extra=_QUERY | takes(ExplainRequest, {"pod": examples.POD}),
     )
-    async def explain(request: Request, profile: _Profile = None) -> Response:
-        body = await _body_of(request)
+    async def explain(request: Request) -> Response:
+        profile, body = _profile_in(request), await request.body()
         with metrics.counted("explain", service.profiles, profile) as info:
             answer = await service.explain(await _read(read_explain, info, body))
             info.outcome = "ok" if answer["node"] else "refused"
@@ -57,10 +67,10 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         description=_BODY,
         response_model=answers.Placements,
         responses=problems(409, 413, 422, 500, 503, 507),
-        openapi_extra=takes(PlacementRequest, {"pods": [examples.DEPLOYMENT]}),
+        openapi_extra=_QUERY | takes(PlacementRequest, {"pods": [examples.DEPLOYMENT]}),
     )
-    async def placements(request: Request, profile: _Profile = None) -> Response:
-        body = await _body_of(request)
+    async def placements(request: Request) -> Response:
+        profile, body = _profile_in(request), await request.body()
         with metrics.counted("placements", service.profiles, profile) as info:
             answer = await service.place(await _read(read_placements, info, body))
             info.outcome = "ok" if answer["placed"] == len(answer["placements"]) else "refused"
@@ -82,20 +92,20 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         return reply({"decisions": [record.as_json() for record in records]})
 
 
-async def _body_of(request: Request) -> bytes:
+def _profile_in(request: Request) -> str | None:
+    if not request.scope["query_string"]:
+        return None
     if unknown := next((name for name in request.query_params if name != "profile"), None):
         raise invalid("is not a query parameter; options go in the body, beside `pods`", unknown)
-    return await request.body()
+    return request.query_params.get("profile")
 
 
 async def _read(reader: _Reader, info: RequestInfo, body: bytes) -> PlacementSpec:
     kinds = info.profiles.stored_kinds
-
-    def read() -> PlacementSpec:
-        return reader(Source(body), kinds)
-
-    # Reading touches no state, so a long one can leave the event loop free.
-    spec = read() if len(body) < _SMALL_BODY else await asyncio.to_thread(read)
+    if len(body) < _SMALL_BODY:
+        spec = reader(Source(body), kinds)
+    else:  # Reading touches no state, so a long one can leave the event loop free.
+        spec = await asyncio.to_thread(lambda: reader(Source(body), kinds))
     if spec.profile is None:
         spec.profile = info.asked
     first = next(filter(len, spec.templates), None)

@@ -5,6 +5,7 @@ import ipaddress
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 from urllib.parse import urlsplit
 
@@ -19,6 +20,10 @@ PROBES = ("/healthz", "/readyz")
 
 _VERB = re.compile(rf"(/profiles/[^/]+)?/({'|'.join(VERBS)})$")
 _TOO_LARGE = f"the body is larger than the limit of {MAX_BODY // 2**20} MiB"
+_PUBLIC_NAME = (
+    "without a token, /v1 is not served under a public host name; "
+    "use localhost or an address, or start Moorage with --token-file"
+)
 _Headers: TypeAlias = Mapping[bytes, bytes]
 
 
@@ -50,10 +55,13 @@ class Access:
         if self.token:
             return None
         # A hostile site can point its own name at this address, and so pass for the same origin.
-        if may_write and path != "/v1/explain" and not _is_local(_host(headers)):
+        if _is_local(host := headers.get(b"host", b"")):
+            return None
+        if may_write and path != "/v1/explain":
             return problem(403, "without --token-file, a browser must use localhost or an address")
-        if is_api and (not self.unprotected or _is_from_a_browser(headers)):
-            return _unless_private(_host(headers))
+        is_public = b"." in host  # No site on the internet can own a name without a dot.
+        if is_api and is_public and (not self.unprotected or _is_from_a_browser(headers)):
+            return problem(403, _PUBLIC_NAME)
         return None
 
 
@@ -115,27 +123,11 @@ def _is_cross_site(headers: _Headers) -> bool:
     return headers.get(b"origin", b"").partition(b"://")[2] != headers.get(b"host")
 
 
-def _host(headers: _Headers) -> str:
-    host = headers.get(b"host", b"").decode("latin-1")
+@lru_cache(maxsize=64)
+def _is_local(host: bytes) -> bool:
+    """Return whether a Host header is localhost or an address, which DNS has no say in."""
     try:
-        return urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return host
-
-
-def _is_local(name: str) -> bool:
-    if name in ("127.0.0.1", "localhost") or name.endswith(".localhost"):
-        return True
-    try:
-        ipaddress.ip_address(name)
+        name = urlsplit(f"//{host.decode()}").hostname or ""
+        return f".{name}".endswith(".localhost") or bool(ipaddress.ip_address(name))
     except ValueError:
         return False
-    return True
-
-
-def _unless_private(name: str) -> Response | None:
-    """Refuse a name that a site on the internet could own. None can own one without a dot."""
-    if "." not in name or _is_local(name):
-        return None
-    remedy = "use localhost or an address, or start Moorage with --token-file"
-    return problem(403, f"without a token, /v1 is not served under a public host name; {remedy}")
