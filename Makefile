@@ -7,7 +7,7 @@ run: .venv/.runtime  ## Serve the demo cluster
 	$(BIN)/moorage serve --demo
 
 test: .venv/.dev  ## The tests that need nothing but Python
-	$(BIN)/pytest --ignore=tests/e2e
+	$(BIN)/pytest --ignore=tests/e2e -n auto --maxprocesses 4
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
