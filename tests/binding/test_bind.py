@@ -305,3 +305,11 @@ async def test_a_binding_is_still_sent_after_an_optional_plugin_took_all_the_tim
     profile["plugins"]["bind"] = enabled("Sends", disabled=["*"])
     service = Service(NODES, profile, [Stuck, Sends], attached=True)
     assert (await service.bind(pod(), "a"), service.store.sent) == ("", ["a"])
+
+
+@pytest.mark.parametrize("known", [[], [with_uid(pod(on="b"), "old")]], ids=["new", "namesake"])
+async def test_reading_the_pod_ends_at_the_deadline_too(impatient, known):
+    service = Service([*NODES, *known], attached=True)
+    service.store.fetch_pod = lambda key: asyncio.Event().wait()
+    error = await service.bind(with_uid(pod()), "a", filter_first=bool(known))
+    assert error == "the pod could not be read in time"

@@ -11,6 +11,7 @@ from moorage.sdk import Kind
 from tests.support import node, parsed, pod
 
 THING = Kind("example.com/v1", "Thing", "things", namespaced=False)
+MADE = ("settle", "seen")
 
 
 def thing(name, version):
@@ -35,8 +36,9 @@ def test_readers_see_the_newest_assumed_version_and_else_the_stored_one(seed):
             cluster.remove(THING, name)
             stored.pop(name, None)
         elif action == "hold" or who in holds:
-            for layer in [each for each in layers if each[0] == who and action == "settle"]:
-                stored[layer[1]] = layer[2]
+            for layer in [each for each in layers if each[0] == who and action in MADE]:
+                if action == "settle":
+                    stored[layer[1]] = layer[2]
                 layers = [each for each in layers if each[1] != layer[1] or each[2] > layer[2]]
             layers = [each for each in layers if each[0] != who]
             if action == "hold":

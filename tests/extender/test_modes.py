@@ -11,6 +11,7 @@ from tests.support import (
     node,
     parsed,
     pod,
+    profiles_of,
     until,
     with_plugins,
 )
@@ -109,3 +110,11 @@ async def test_after_a_restart_another_profiles_pod_is_not_bound_in_shadow():
     service = Service(NODES, config=CONFIG | {"profiles": profiles}, attached=True)
     service.store.truth = parsed(pod(cpu="99", schedulerName="strict"))
     assert "Insufficient cpu" in await service.bind(pod(), "a", False)
+
+
+async def test_a_bind_in_shadow_leaves_an_earlier_hold_standing():
+    service = in_mode("advise", attached=True)
+    assert await service.bind(pod(), "a") == ""
+    shadowing = with_plugins(Moorage={"mode": "shadow"})
+    await service.core.adopt(profiles_of(CONFIG | {"profiles": [shadowing]}))
+    assert (await service.bind(pod(), "a", False), service.pods_on("a")) == ("", ["pod"])

@@ -118,3 +118,29 @@ async def test_a_plugin_that_holds_up_the_loop_is_named_while_it_does(monkeypatc
     point = "permit" if "coroutine" in how else "filter"
     assert f'plugin "Hog" is still running at {point}' in caplog.text
     assert "in until_named" in caplog.text
+
+
+async def test_a_plugins_failed_background_task_closes_no_other_plugin(caplog):
+    fails = asyncio.Event()
+
+    async def background():
+        await fails.wait()
+        await broken(None)
+
+    class Spawns(Plugin):
+        async def __aenter__(self):
+            self.tasks = await asyncio.TaskGroup().__aenter__()
+            self.tasks.create_task(background())
+            return self
+
+        async def __aexit__(self, *error):
+            await self.tasks.__aexit__(*error)
+
+        def permit(self, state, pod, node): ...
+
+    async with Service(plugins=[telling(events := []), Spawns]):
+        fails.set()
+        await until(lambda: 'plugin "Spawns" was closed by a task that failed' in caplog.text)
+        await asyncio.sleep(0.01)
+        assert "exit Mine" not in events
+    assert events[-1] == "exit Mine"

@@ -1,8 +1,10 @@
 """What a commit stores beside its pods, and how commits share the service."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
+from typing_extensions import TypedDict
 
 from moorage.sdk import Kind, Plugin
 from moorage.sdk.kube import kinds
@@ -12,6 +14,7 @@ from tests.support import (
     claim,
     enabled,
     node,
+    parsed,
     pod,
     until,
     user,
@@ -198,3 +201,111 @@ async def test_a_claim_without_a_class_gets_the_default_one(stored, sent):
     service = Service([node("a"), *stored])
     await commit(service, pod(), classless, *sent)
     assert service.cluster.get(kinds.CLAIM, "default/data")["spec"]["storageClassName"] == "right"
+
+
+async def test_objects_that_were_not_stored_are_mentioned():
+    answer = await Service(STORAGE).post("/v1/placements", {"pods": [claim("x")], "commit": True})
+    assert answer["warnings"] == [
+        "no pod was placed, so the objects sent with them were not stored"
+    ]
+
+
+async def test_an_ephemeral_claim_has_one_volume_whoever_names_it():
+    service = Service(
+        [node("a"), node("b"), LOCAL, volume("v", "1Gi", "a"), volume("w", "1Gi", "b")]
+    )
+    assert await commit(service, with_scratch("job"), user("reader", "job-tmp")) == ["a", "a"]
+
+
+class Seats(Doorman):
+    """Lists its pods in one shared object, which has two seats."""
+
+    watches = (TICKET,)
+
+    def pre_filter(self, state, pod, nodes):
+        return "full" if len(state.cluster.get(TICKET, "default/pool")["seated"]) >= 2 else None
+
+    def assumed_objects(self, state, pod, node):
+        pool = state.cluster.get(TICKET, "default/pool")
+        yield TICKET, pool | {"seated": [*pool["seated"], pod.name]}
+
+
+def pool(*seated):
+    kind = {"apiVersion": TICKET.api_version, "kind": TICKET.name}
+    return kind | {"metadata": {"name": "pool"}, "seated": list(seated)}
+
+
+async def test_an_older_assumed_version_does_not_hide_what_the_watch_brought():
+    service = Service([node("a"), pool()], plugins=[Seats], attached=True)
+    assert [await service.bind(pod(name), "a") for name in "xy"] == ["", ""]
+    for event in (pool("x", "y"), pod("y", on="a")):
+        service.cluster.put(parsed(event, [TICKET]))
+    assert "full" in await service.bind(pod("z"), "a")
+
+
+async def test_sending_an_object_again_does_not_hide_what_another_hold_took_of_it():
+    class Second(Seats):
+        async def pre_bind(self, state, pod, node):
+            return await stays if pod.name == "second" else None
+
+    Doorman.verdict, stays = asyncio.Future(), asyncio.Future()
+    service = Service([node("a")], plugins=[Second])
+    first = asyncio.create_task(commit(service, pod("first"), pool()))
+    await until(lambda: service.cluster.holds)
+    second = asyncio.create_task(commit(service, pod("second")))
+    await until(lambda: len(service.cluster.holds) == 2)
+    Doorman.verdict.set_result("refused")
+    assert await first == [None]
+    assert await commit(service, pod("x"), pod("y"), pool()) == [None, None]
+    stays.set_result(None)
+    assert await second == ["a"]
+
+
+async def test_a_refused_pod_is_unreserved_before_the_others_go_on():
+    events = []
+
+    class Notes(Plugin):
+        def reserve(self, state, pod, node):
+            return "no" if pod.name == "x" else None
+
+        def permit(self, state, pod, node):
+            events.append(f"permit {pod.name}")
+            return "no" if pod.name == "y" else None
+
+        def unreserve(self, state, pod, node):
+            events.append(f"unreserve {pod.name}")
+
+        def post_bind(self, state, pod, node):
+            events.append(f"post_bind {pod.name}")
+
+    assert await commit(Service([node("a")], plugins=[Notes]), *map(pod, "xyz")) == [
+        None,
+        None,
+        "a",
+    ]
+    assert events == ["unreserve x", "permit y", "permit z", "unreserve y", "post_bind z"]
+
+
+async def test_a_refused_commit_is_answered_and_its_objects_gone_while_unreserve_hangs(monkeypatch):
+    monkeypatch.setattr("moorage.framework.pacing.WAIT_SECONDS", 0.05)
+    seen = []
+
+    class Hangs(Plugin):
+        def permit(self, state, pod, node):
+            return "no"
+
+        async def unreserve(self, state, pod, node):
+            seen.append(state.cluster.get(kinds.CLAIM, "default/data"))
+            await asyncio.Event().wait()
+
+    service = Service(STORAGE, plugins=[Hangs])
+    assert not any(await commit(service, workload(cpu="1m", replicas=100), claim("data")))
+    assert (seen[0], len(seen) < 100) == (None, True)
+
+
+def test_plugins_that_want_different_fields_of_their_own_kind_get_it_whole():
+    class Few(TypedDict):
+        metadata: dict
+
+    (merged,) = kinds.merged([replace(TICKET, fields=Few), TICKET])
+    assert merged.parse(pool("x"))["seated"] == ["x"]

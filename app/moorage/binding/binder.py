@@ -97,17 +97,24 @@ class Binder:
         group: Sequence[Placement],
         min_count: int,
         *,
-        objects: Sequence[Resource] = (),
+        sent: Sequence[Resource] = (),
+        made: Sequence[Resource] = (),
         decide_anew: DecideAnew | None = None,
     ) -> list[Outcome]:
         """Bind at least `min_count` pods of a group, or none, and return each one's outcome.
 
-        The caller has the lock on their keys. `objects` are stored if any pod is. A pod without
-        a node that passes is refused, unless `decide_anew` finds it another. A plugin's fault,
-        or a failure to store, is raised and ends the whole group.
+        The caller has the lock on their keys. New objects are assumed meanwhile: those `sent` are
+        stored if any pod is, and those `made` only with a pod that uses them. A pod without a
+        node that passes is refused, unless `decide_anew` finds it another. A plugin's fault, or a
+        failure to store, is raised and ends the whole group.
         """
-        held: list[Reservation] = []
+        cluster, held = self._cluster, list[Reservation]()
         outcomes: dict[Placement, Outcome] = dict.fromkeys(group)
+        if sent or made:  # What another hold has assumed of an object must stay in sight.
+            cluster.assume(
+                lock, [cluster.assumed.newest(e.kind, e.key) or e for e in (*sent, *made)]
+            )
+        standing = held
         try:
             # One group at a time, or two could each take half of the room that either needs.
             async with self._holding if len(group) > 1 else _AT_ONCE:
@@ -118,13 +125,17 @@ class Binder:
                         held.append(self._filter_and_hold(placement, decide_anew))
                     except BindRefused as error:
                         outcomes[placement] = error
-                standing = await self._still_standing(held, min_count)
+                standing = held.copy()
+                if failed := _failed(standing, min_count):
+                    await self._release(failed)
+            await self._drop(lock, standing, failed)
             if preparing := [each for each in standing if each.has_to_prepare]:
                 await _prepare(preparing, lock.deadline or deadline_in())
-                standing = await self._still_standing(standing, min_count)
-            await self._send(standing, min_count, lock.deadline, objects)
+                await self._drop(lock, standing, _failed(standing, min_count))
+            await self._send(lock, standing, min_count, sent)
         finally:
-            await self._conclude(lock, held)
+            cluster.forget(lock)
+            await self._conclude(lock, standing)
         for each in held:
             outcomes[each.placement] = each.failure
         return list(outcomes.values())
@@ -140,7 +151,7 @@ class Binder:
                 bound_to = await self._finish(lock, earlier, placement.node)
             elif known and known.node_name and known.is_same(pod):
                 bound_to = known.node_name
-            elif known and known.node_name and await self._still_exists(known):
+            elif known and known.node_name and await self._still_exists(known, deadline):
                 raise BindRefused("another pod of that name is bound; delete it first")
             elif failure := (await self.bind(lock, [placement], 1))[0]:
                 raise failure
@@ -149,20 +160,30 @@ class Binder:
 
     async def bind_unchecked(self, pod: Pod, node_name: str) -> None:
         """Bind as kube-scheduler itself would, for `shadow` mode: no plugin has a say."""
+        hold = Hold(pod.on(node_name))
+        if self._target.binds_on_send:  # The watch shows it, and any earlier hold must stand.
+            await self._target.send(hold)
+            return
         async with self.lock([pod.key]):
             self.forget(pod.key)
             known = self._cluster.pod(pod.key)
             if known and known.node_name and known.is_same(pod):
                 if known.node_name != node_name:
                     raise BoundElsewhere
-                if pod.key not in self._cluster.holds:
-                    return
-            self._cluster.hold(hold := Hold(pod.on(node_name)))
+                return
+            self._cluster.hold(hold)
             try:
-                await self._target.send(hold)
                 await self._target.commit([hold], ())
             finally:
                 self._cluster.release(hold)
+
+    async def fetch_pod(self, key: str, deadline: float) -> Pod | None:
+        """Look a pod up at the source, or raise NotReady if that takes past the deadline."""
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await self._target.fetch_pod(key)
+        except TimeoutError:
+            raise NotReady("the pod could not be read in time") from None
 
     async def run(self) -> None:
         """End each hold that the watch has settled, and ask about those that it has not."""
@@ -200,37 +221,28 @@ class Binder:
             why = filtered.message()
         raise BindRefused(why)
 
-    async def _still_standing(self, held: list[Reservation], min_count: int) -> list[Reservation]:
-        """Release the pods that have failed, or all if too few are left, and return the others."""
-        standing = []
-        for each in held:
-            if isinstance(each.failure, PluginError):
-                raise each.failure
-            if not each.failure:
-                standing.append(each)
-        if len(standing) < min_count:
-            for each in standing:
-                each.failure = TooFew("too few pods of its group can be bound")
-            standing = []
-        if len(standing) < len(held):
-            await self._release([each for each in held if each.failure])
-        return standing
+    async def _drop(
+        self, lock: KeyLock, group: list[Reservation], failed: list[Reservation]
+    ) -> None:
+        """Take pods out of a group and unreserve them, before the others go on."""
+        if failed:
+            group[:] = [each for each in group if not each.failure]
+            if not group:
+                self._cluster.forget(lock)
+            await self._conclude(lock, failed)
 
     async def _send(
-        self,
-        group: list[Reservation],
-        min_count: int,
-        deadline: float | None,
-        objects: Sequence[Resource] = (),
+        self, lock: KeyLock, group: list[Reservation], min_count: int, sent: Sequence[Resource] = ()
     ) -> None:
-        time_slice = TimeSlice()
+        time_slice, deadline = TimeSlice(), lock.deadline
         for each in group:
             await time_slice.yield_if_spent()
             until = max(deadline, deadline_in(LEAST_TO_SEND)) if deadline else deadline_in()
             await each.bind(self._target, until)
-        if sent := await self._still_standing(group, min_count):
-            await self._target.commit([each.hold for each in sent], objects)
-        for each in sent:
+        await self._drop(lock, group, _failed(group, min_count))
+        if group:
+            await self._target.commit([each.hold for each in group], sent)
+        for each in group:
             each.is_bound = True
 
     async def _conclude(self, lock: KeyLock, held: list[Reservation]) -> None:
@@ -264,11 +276,13 @@ class Binder:
         task = asyncio.create_task(_tell_plugins(ended))
         self._cleaning_up[task] = ended
         task.add_done_callback(self._cleaning_up.pop)
-        return await lock.wait_for(task)
+        # Without a deadline, the reply waits for every postBind but not for every unreserve.
+        is_patient = all(each.is_bound for each in ended)
+        return await lock.wait_for(task, lock.deadline or (None if is_patient else deadline_in()))
 
-    async def _still_exists(self, namesake: Pod) -> bool:
+    async def _still_exists(self, namesake: Pod, deadline: float) -> bool:
         """The watch may not yet have shown that the pod's predecessor was deleted."""
-        current = await self._target.fetch_pod(namesake.key)
+        current = await self.fetch_pod(namesake.key, deadline)
         return bool(current and current.is_same(namesake))
 
     async def _finish(self, lock: KeyLock, earlier: _Unconfirmed, asked_for: str | None) -> str:
@@ -282,10 +296,11 @@ class Binder:
                 and filter_one(reservation.profile, self._cluster, reservation.pod, name).passing[0]
             ):
                 raise BindUncertain("an earlier Binding of this pod is not settled yet")
+            group = [reservation]
             try:
-                await self._send([reservation], 1, lock.deadline)
+                await self._send(lock, group, 1)
             finally:
-                await self._conclude(lock, [reservation])
+                await self._conclude(lock, group)
             if reservation.failure:
                 raise reservation.failure
         return name
@@ -323,6 +338,21 @@ class Binder:
             if is_finished(pod.manifest):  # No list or watch will ever show it.
                 return True
         return None
+
+
+def _failed(group: list[Reservation], min_count: int) -> list[Reservation]:
+    """Return the pods that have failed, or all if too few are left. Raise a plugin's fault."""
+    failed = []
+    for each in group:
+        if isinstance(each.failure, PluginError):
+            raise each.failure
+        if each.failure:
+            failed.append(each)
+    if len(group) - len(failed) >= min_count:
+        return failed
+    for each in group:
+        each.failure = each.failure or TooFew("too few pods of its group can be bound")
+    return group.copy()
 
 
 async def _prepare(group: list[Reservation], deadline: float) -> None:

@@ -21,7 +21,7 @@ class KeyLock:
         self._taken, self._keys, self.deadline = taken, keys, deadline
         """When the request must be answered, on the event loop's clock. None is no limit."""
         self._freed: asyncio.Event | None = None
-        self._work: asyncio.Task[None] | None = None
+        self._work: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> Self:
         while wanted := self._taken.keys() & self._keys:
@@ -36,18 +36,22 @@ class KeyLock:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._work and not self._work.done():
-            self._work.add_done_callback(self._free)
+        if self._work:
+            asyncio.gather(*self._work, return_exceptions=True).add_done_callback(self._free)
         else:
             self._free()
 
-    async def wait_for(self, work: asyncio.Task[None]) -> bool:
-        """Wait for a task until the deadline, and return whether it is done.
+    async def wait_for(self, work: asyncio.Task[None], deadline: float | None) -> bool:
+        """Wait for a task until a deadline, and return whether it is done.
 
         If it is not, the keys stay locked after the block, until it is.
         """
-        self._work, now = work, asyncio.get_running_loop().time()
-        await asyncio.wait([work], timeout=self.deadline and self.deadline - now)
+        self._work.append(work)
+        await asyncio.wait(
+            [work], timeout=deadline and deadline - asyncio.get_running_loop().time()
+        )
+        if work.done():
+            self._work.remove(work)
         return work.done()
 
     def _free(self, *_: object) -> None:

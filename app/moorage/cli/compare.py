@@ -17,7 +17,7 @@ from moorage.cli.asking import (
 from moorage.cli.common import Format, Output, run, with_state_flags
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
-from moorage.framework.lifecycle import RunningPlugins
+from moorage.framework.lifecycle import running_plugins
 from moorage.kube.kinds import with_built_in
 from moorage.placement.placer import what_if
 from moorage.placement.requests import read_placements
@@ -44,7 +44,10 @@ def compare(
             raise invalid("give it once, or twice", "--profile")
         options.config, answers = before, []
         other = load_profiles(Source.read(after), options.catalogue())
-        async with ready_service(options, other) as service, RunningPlugins(other, service.cluster):
+        async with (
+            ready_service(options, other) as service,
+            running_plugins(other, service.cluster),
+        ):
             known = with_built_in([*service.profiles.watches, *other.watches])
             spec = read_placements(source_of(file), known)
             spec.commit = False

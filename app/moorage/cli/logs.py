@@ -41,7 +41,7 @@ class _ForTerminal(logging.Formatter):
 def escape_unconfigured() -> None:
     """Escape control characters in the warnings of the commands that set up no log."""
     if logging.lastResort:
-        logging.lastResort.setFormatter(_ForTerminal())
+        logging.lastResort.setFormatter(_ForTerminal("warning: %(message)s"))
 
 
 def configure(level: Level) -> None:

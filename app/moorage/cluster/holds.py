@@ -1,6 +1,7 @@
 """What the state counts before it is certain: held pods, and the objects that they assume."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from enum import Enum, auto
 from types import MappingProxyType
 from typing import NamedTuple, Self, TypeAlias
 
@@ -25,6 +26,17 @@ class Hold(NamedTuple):
     """What it assumes, such as its new claims. They are stored with it, or go with it."""
     annotations: Mapping[str, str] = MappingProxyType({})
     """Those that plugins added to the pod."""
+
+
+class Ending(Enum):
+    """What became of a holder's objects."""
+
+    RELEASED = auto()
+    """They were never made."""
+    STORED = auto()
+    """They are now the stored ones."""
+    WATCHED = auto()
+    """They were made elsewhere, and a watch reports them."""
 
 
 class AssumedObjects:
@@ -79,15 +91,16 @@ class AssumedObjects:
             self._versions.setdefault(key, {})[holder] = each
             yield each.kind, key[1], each.manifest
 
-    def end(self, holder: Hashable, *, stored: bool) -> Iterator[Visible]:
-        """Drop a holder's objects, or take them as stored, and yield what readers must now see."""
+    def end(self, holder: Hashable, ending: Ending) -> Iterator[Visible]:
+        """Drop a holder's objects, and yield what readers must now see."""
         for key in self._keys_of.pop(holder, ()):
             versions = self._versions.get(key, {})
             if not (own := versions.get(holder)):
                 continue
-            if stored:
-                # Older versions went into this one, and must not overwrite it later.
+            if ending is Ending.STORED:
                 self._beneath[key] = own.manifest
+            if ending is not Ending.RELEASED:
+                # Older versions went into this one, and must not hide or overwrite it later.
                 while (older := next(iter(versions))) != holder:
                     del versions[older]
             del versions[holder]

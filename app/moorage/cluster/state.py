@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 from moorage.cluster.columns import Array
 from moorage.cluster.forkable import ForkMap
-from moorage.cluster.holds import AssumedObjects, Hold, Visible
+from moorage.cluster.holds import AssumedObjects, Ending, Hold, Visible
 from moorage.cluster.images import Image, ImageIndex
 from moorage.cluster.objects import Indexer, Objects
 from moorage.cluster.pod_counts import NO_ROW
@@ -190,7 +190,7 @@ class Cluster(ClusterView):
             if not (pod.node_name and held.is_same(pod)):
                 self.holds[pod.key] = pod
                 return
-            self._end_hold(pod.key)
+            self._end_hold(pod.key, Ending.WATCHED)
         self._set_pod(pod.key, pod)
 
     def remove_pod(self, key: str, uid: str = "") -> None:
@@ -223,7 +223,7 @@ class Cluster(ClusterView):
     def settle(self, hold: Hold) -> None:
         """Turn a hold into a bound pod and stored objects, where no watch will report them."""
         if self.is_held(hold):
-            self._end_hold(hold.pod.key, stored=True)
+            self._end_hold(hold.pod.key, Ending.STORED)
 
     def assume(self, holder: Hashable, objects: Iterable[Resource]) -> None:
         """Show objects in place of the stored ones until their holder calls `forget`."""
@@ -232,15 +232,15 @@ class Cluster(ClusterView):
     def forget(self, holder: Hashable) -> None:
         """Undo `assume`. An object stays for as long as it has another holder."""
         if holder in self.assumed:
-            self._show(self.assumed.end(holder, stored=False))
+            self._show(self.assumed.end(holder, Ending.RELEASED))
 
     def stored(self, kind: Kind, key: str) -> Json | None:
         """Return an object as `get` would if nothing were assumed."""
         return self.assumed.stored(kind, key, self._objects)
 
-    def _end_hold(self, key: str, *, stored: bool = False) -> Pod | None:
+    def _end_hold(self, key: str, ending: Ending = Ending.RELEASED) -> Pod | None:
         if key in self.assumed:
-            self._show(self.assumed.end(key, stored=stored))
+            self._show(self.assumed.end(key, ending))
         return self.holds.pop(key)
 
     def _set_pod(self, key: str, pod: Pod | None) -> None:

@@ -16,7 +16,7 @@ from moorage.framework.history import History
 from moorage.framework.profile import Profile, Profiles
 from moorage.kube.compact import packed
 from moorage.sdk import Pod
-from moorage.stores.interfaces import BindTarget, Informer
+from moorage.stores.interfaces import Informer
 
 # Volume binding can put ten minutes between filter and bind.
 KEEP_SECONDS = 15 * 60
@@ -35,12 +35,11 @@ class Extender:
         self,
         cluster: Cluster,
         informer: Informer,
-        target: BindTarget,
         binder: Binder,
         history: History,
         waker: Waker | None,
     ) -> None:
-        self._cluster, self._target = cluster, target
+        self._cluster, self._binder = cluster, binder
         patient, hasty = (CandidateFinder(cluster, informer, wait) for wait in (informer.lag, 0))
         # A shadow must neither delay kube-scheduler nor wake its pods.
         self.shadow = Shadow(
@@ -65,7 +64,7 @@ class Extender:
         return await self.mode(profile).filter(profile, pod, nodes)
 
     async def pod_to_bind(
-        self, profiles: Profiles, asked: str | None, key: str, uid: str
+        self, profiles: Profiles, asked: str | None, key: str, uid: str, deadline: float
     ) -> tuple[Profile, Pod]:
         """Return the pod that a bind names, and its profile: the one asked for, else filter's."""
         seen = self._recent.get(key)
@@ -76,11 +75,11 @@ class Extender:
         else:
             possible = profiles if asked is None else [profiles.select(asked)]
             is_judged = any(self.mode(each).enforces for each in possible)
-            pod = await self._fetched(key, uid) if is_judged else _name_only(key, uid)
+            pod = await self._fetched(key, uid, deadline) if is_judged else _name_only(key, uid)
         return profiles.select(asked, pod), pod
 
-    async def _fetched(self, key: str, uid: str) -> Pod:
-        pod = await self._target.fetch_pod(key)
+    async def _fetched(self, key: str, uid: str, deadline: float) -> Pod:
+        pod = await self._binder.fetch_pod(key, deadline)
         if not (pod and _has_uid(pod, uid)):
             raise BindRefused("no pod of that name and UID is known; send it to filter first")
         return pod

@@ -100,7 +100,7 @@ def merged(wanted: Iterable[Kind]) -> list[Kind]:
     """Return each kind once, kept whole if anyone wants it whole."""
     by_resource: dict[str, Kind] = {}
     for kind in wanted:
-        known = _BY_RESOURCE.get(kind.resource, kind)
+        known = _BY_RESOURCE.get(kind.resource) or by_resource.get(kind.resource, kind)
         if kind == known or known in (NODE, POD):
             by_resource.setdefault(kind.resource, known)
         else:

@@ -1,6 +1,6 @@
 """Requests that change standalone state: commits, releases, and nodes that come and go."""
 
-from itertools import filterfalse
+from itertools import chain, filterfalse
 
 from moorage.binding.binder import Binder, TooFew
 from moorage.binding.key_lock import KeyLock
@@ -10,7 +10,6 @@ from moorage.errors import Conflict
 from moorage.framework.history import History
 from moorage.framework.profile import Profiles
 from moorage.kube import kinds
-from moorage.kube.manifests import Resource
 from moorage.kube.volumes import Claim
 from moorage.placement.placer import answer_for
 from moorage.placement.requests import PlacementSpec
@@ -52,21 +51,24 @@ class Writer:
             await look_up_all(placements)
         async with self._binder.lock(keys) as lock:
             group = queue = in_queue_order(list(filterfalse(self._is_repeat, placements)))
-            objects = batch.new_to(self._cluster)
             if len(queue) > 1:
                 simulation = Simulation(self._cluster, profiles)
-                await simulation.add(objects)
+                await simulation.add(chain(*batch.new_to(self._cluster)))
                 await simulation.place(queue, progress)
                 group = [each for each in queue if each.node]
             if not spec.all_or_nothing:
-                await self._bind(lock, group, 1, batch, objects)
+                await self._bind(lock, group, 1, batch)
             else:
                 if len(group) == len(queue):
-                    await self._bind(lock, group, len(group), batch, objects)
+                    await self._bind(lock, group, len(group), batch)
                 unplace_unless_all_fit(queue)
             for placement in queue:
                 if placement.record:
                     self._history.add_commit(placement.record, placement.node, placement.message)
+        if batch.sent and not any(each.node for each in placements):
+            batch.warnings.append(
+                "no pod was placed, so the objects sent with them were not stored"
+            )
         return answer_for(spec, placements, batch.warnings)
 
     async def delete_pod(self, key: str) -> Pod | None:
@@ -85,21 +87,11 @@ class Writer:
         """Remove a node. Its pods stay until they are deleted."""
         await self._store.write(Change(delete=[(kinds.NODE, name)]))
 
-    async def _bind(
-        self, lock: KeyLock, group: list[Placement], count: int, batch: Batch, new: list[Resource]
-    ) -> None:
-        """All `new` objects are assumed meanwhile. A made claim is stored only with its pod."""
-        sent: list[Resource] = []
-        if new:
-            made = set(map(id, batch.made))
-            sent = [each for each in new if id(each) not in made]
-            self._cluster.assume(lock, new)
-        try:
-            outcomes = await self._binder.bind(
-                lock, group, count, objects=sent, decide_anew=Placement.decide
-            )
-        finally:
-            self._cluster.forget(lock)
+    async def _bind(self, lock: KeyLock, group: list[Placement], count: int, batch: Batch) -> None:
+        sent, made = batch.new_to(self._cluster)
+        outcomes = await self._binder.bind(
+            lock, group, count, sent=sent, made=made, decide_anew=Placement.decide
+        )
         for each, failure in zip(group, outcomes, strict=True):
             # allOrNothing has a better message for the rest, which names the pod at fault.
             if failure and not isinstance(failure, TooFew):

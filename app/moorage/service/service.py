@@ -13,7 +13,7 @@ from moorage.errors import Conflict, NotReady
 from moorage.extender.extender import Extender
 from moorage.extender.waker import Waker
 from moorage.framework.history import History
-from moorage.framework.lifecycle import RunningPlugins
+from moorage.framework.lifecycle import running_plugins
 from moorage.framework.pacing import WAIT_SECONDS
 from moorage.framework.profile import Profile, Profiles
 from moorage.framework.watchdog import watchdog
@@ -41,7 +41,7 @@ class Service:
         self.profiles, self.cluster, self.informer = profiles, cluster, informer
         self.history, self.binder = History(), Binder(cluster, target)
         self.waker = Waker(cluster, informer, wake, self._enforcing) if wake else None
-        self.extender = Extender(cluster, informer, target, self.binder, self.history, self.waker)
+        self.extender = Extender(cluster, informer, self.binder, self.history, self.waker)
         self.writer: Writer | None = None
         self.last_called: dict[str, float] = {}
         self.reload_error: str | None = None
@@ -128,7 +128,7 @@ class Service:
 
     async def _start(self, profiles: Profiles) -> None:
         running = self._running[profiles] = AsyncExitStack()
-        await running.enter_async_context(RunningPlugins(profiles, self.cluster))
+        await running.enter_async_context(running_plugins(profiles, self.cluster))
 
     async def _retire(self, profiles: Profiles) -> None:
         """Close plugins that were replaced, once their last request and hold have ended."""

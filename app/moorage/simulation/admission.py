@@ -31,13 +31,16 @@ class Batch:
     """The claims that controllers would make for the pods."""
     warnings: list[str]
 
-    def new_to(self, cluster: Cluster) -> list[Resource]:
-        """Return each object that the cluster has not stored, once. Its own are the truer ones."""
-        new: dict[tuple[str, str], Resource] = {}
-        for each in (*self.sent, *self.made):
-            if not cluster.stored(each.kind, key := each.key):
-                new.setdefault((each.kind.resource, key), each)
-        return list(new.values())
+    def new_to(self, cluster: Cluster) -> tuple[list[Resource], list[Resource]]:
+        """Return `sent` and `made` without repeats, and without what the cluster has stored."""
+        sent, made, seen = list[Resource](), list[Resource](), set[tuple[str, str]]()
+        for objects, new in ((self.sent, sent), (self.made, made)):
+            for each in objects:
+                name = each.kind.resource, each.key
+                if name not in seen and not cluster.stored(each.kind, name[1]):
+                    seen.add(name)
+                    new.append(each)
+        return sent, made
 
 
 async def admit(

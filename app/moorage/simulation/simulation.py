@@ -4,6 +4,7 @@ import asyncio
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Self, TypeAlias
 
 from moorage.cluster.holds import Hold
@@ -54,7 +55,7 @@ class Simulation:
         """Admit workloads and other objects as the API server would. Their pods become pending."""
         batch = await admit(templates, objects, self.cluster)
         self.warnings += batch.warnings
-        await self.add(batch.new_to(self.cluster))
+        await self.add(chain(*batch.new_to(self.cluster)))
         self._make_pending(batch.pods)
 
     async def add(self, objects: Iterable[Node | Resource]) -> None:

@@ -136,7 +136,9 @@ def _follow_holder(
     # A pod that a what-if displaces brings its own earlier choice, and its data is there.
     own = held_volumes(pod.annotations).get(name)
     displaced = [pod] if own and not cluster.pods_using(HeldVolume(own)) else []
-    for holder in (*cluster.pods_using(claim), *displaced):
+    # One pod's ephemeral claim is an ordinary one to any other pod that names it.
+    users = (*cluster.pods_using(Claim(claim.key)), *cluster.pods_using(Claim(claim.key, True)))
+    for holder in (*users, *displaced):
         if (volume := held_volumes(holder.annotations).get(name)) is not None:
             claims.shared[name] = volume
             if volume:

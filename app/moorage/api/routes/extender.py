@@ -110,7 +110,9 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         key = f"{fields.get('PodNamespace', str) or 'default'}/{fields.require('PodName', str)}"
         uid, node_name = fields.get("PodUID", str) or "", fields.require("Node", str)
         info.select()  # For the metrics, should the pod not be found.
-        info.profile, pod = await extender.pod_to_bind(info.profiles, info.asked, key, uid)
+        info.profile, pod = await extender.pod_to_bind(
+            info.profiles, info.asked, key, uid, deadline
+        )
         await extender.mode(info.profile).bind(info.profile, pod, node_name, deadline)
         return reply({"Error": ""})
 

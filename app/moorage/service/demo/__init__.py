@@ -66,7 +66,14 @@ def _metadata(name: str) -> Json:
 
 def _node(name: str, pool: _Pool, zone: str, apps: set[str]) -> Json:
     room = {"cpu": str(pool.cpu), "memory": f"{pool.gibibytes}Gi", "pods": "110"}
-    labels = {HOSTNAME: name, ZONE: zone, "pool": pool.name, "carbon": str(_CARBON[zone])}
+    labels = {
+        HOSTNAME: name,
+        "kubernetes.io/os": "linux",
+        "kubernetes.io/arch": "amd64",
+        ZONE: zone,
+        "pool": pool.name,
+        "carbon": str(_CARBON[zone]),
+    }
     images = [{"names": [_image(app)], "sizeBytes": 600_000_000} for app in sorted(apps)]
     return {
         "kind": "Node",
