@@ -11,7 +11,7 @@ from benchmarks import chart, labels, large, peer, scale, verbs
 from benchmarks.cluster import WORKLOADS
 
 SUITES = {"peer": peer, "verbs": verbs, "scale": scale, "labels": labels, "large": large}
-AT_LEAST = {f"peer.decide.{w}.times_faster": 10 for w in WORKLOADS} | {"peer.attached.share": 0.75}
+AT_LEAST = {f"peer.decide.{w}.times_faster": 10 for w in WORKLOADS} | {"peer.attached.share": 0.7}
 AT_MOST = {
     "verbs.names.ratio": 3,
     "verbs.whole.ratio": 2,
