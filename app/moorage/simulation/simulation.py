@@ -90,6 +90,7 @@ class Simulation:
         """Decide these pods one after another, each seeing the ones before it."""
         time_slice = TimeSlice()
         for done, each in enumerate(queue, 1):
+            await time_slice.yield_if_spent()
             cluster = self._writable() if len(queue) > 1 else self.cluster
             filtered, _, node, *_ = each.decide(cluster)
             if node:
@@ -97,7 +98,6 @@ class Simulation:
                 self._last_placed = each.hold
             if progress:
                 progress(done, len(queue))
-            await time_slice.yield_if_spent()
 
     def _make_pending(self, pods: Iterable[Pod]) -> None:
         self.pending += (placement_for(pod, self.profiles, self.profile) for pod in pods)
