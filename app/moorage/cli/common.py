@@ -11,7 +11,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from moorage.documents.faults import InvalidInput, printable
+from moorage.cli.logs import printable_lines
+from moorage.documents.faults import InvalidInput
 from moorage.errors import SchedulingError
 from moorage.service.assembly import Options
 
@@ -95,7 +96,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (InvalidInput, SchedulingError) as error:
-        print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
+        print(printable_lines(str(error)), file=sys.stderr)
         raise typer.Exit(BAD_INPUT if isinstance(error, InvalidInput) else FAILED) from None
 
 

@@ -33,9 +33,14 @@ class _AsJson(logging.Formatter):
         return orjson.dumps(texts).decode()
 
 
+def printable_lines(text: str) -> str:
+    """Return text with its control characters escaped, except for its line breaks."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 class _ForTerminal(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return "\n".join(map(printable, super().format(record).split("\n")))
+        return printable_lines(super().format(record))
 
 
 def escape_unconfigured() -> None:

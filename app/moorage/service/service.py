@@ -65,9 +65,11 @@ class Service:
             opened.push_async_callback(self._stop_plugins)
             await self._start(self.profiles)
             background = await opened.enter_async_context(asyncio.TaskGroup())
-            for part in (self.informer, self.binder, self.extender.shadow, self.waker):
-                if part is not None:
-                    opened.callback(background.create_task(part.run()).cancel)
+            loops = [self.informer.run]
+            if self.waker is not None:  # Standalone, there is no watch for these to follow.
+                loops += [self.binder.run, self.extender.shadow.run, self.waker.run]
+            for run in loops:
+                opened.callback(background.create_task(run()).cancel)
             self._opened = opened.pop_all()
         return self
 

@@ -52,7 +52,7 @@ class Standalone:
         """Store the held pods, what they assume, and those of `objects` that are new."""
         cluster = self._cluster
         async with self._writing:
-            new = objects and [each for each in objects if not cluster.stored(each.kind, each.key)]
+            new = [each for each in objects if not cluster.stored(each.kind, each.key)]
             put: list[Parsed] = [*new]
             for hold in holds:
                 if hold.objects:
