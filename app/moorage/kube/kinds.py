@@ -72,6 +72,12 @@ REPLICATION_CONTROLLER = Kind(
 )
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets", True, _s.Selecting)
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", True, _s.Selecting)
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", True, schema.Object)
+DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets", True, schema.Object)
+JOB = Kind("batch/v1", "Job", "jobs", True, schema.Object)
+LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges", True, _s.LimitRange)
+RESOURCE_QUOTA = Kind("v1", "ResourceQuota", "resourcequotas", True, _s.ResourceQuota)
+RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", False, _s.RuntimeClass)
 DISRUPTION_BUDGET = Kind(
     "policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", True, _s.PodDisruptionBudget
 )
@@ -93,6 +99,14 @@ VOLUME_ATTACHMENT = Kind(
 )
 
 BUILT_IN = tuple(value for value in list(globals().values()) if isinstance(value, Kind))
+CONTROLLERS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, REPLICATION_CONTROLLER)
+"""The kinds that keep pods running."""
+FOR_WHAT_IFS = (
+    *CONTROLLERS,
+    *(NAMESPACE, LIMIT_RANGE, RESOURCE_QUOTA, RUNTIME_CLASS, PRIORITY_CLASS, DISRUPTION_BUDGET),
+    *(CLAIM, VOLUME, STORAGE_CLASS),
+)
+"""The kinds that admission, the controllers and drains read, whichever plugins are enabled."""
 _BY_RESOURCE = {kind.resource: kind for kind in BUILT_IN}
 
 

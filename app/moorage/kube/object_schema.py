@@ -17,6 +17,7 @@ from moorage.kube.schema import (
     PodSpec,
     Quantity,
     ResourceList,
+    Toleration,
 )
 
 
@@ -63,6 +64,84 @@ class PriorityClass(Object, total=False):
     value: Int32 | None
     globalDefault: bool | None
     preemptionPolicy: Literal["PreemptLowerPriority", "Never"] | None
+
+
+class LimitRangeItem(TypedDict, total=False):
+    """The defaults and bounds for each container, pod or claim."""
+
+    type: Required[str]
+    max: ResourceList | None
+    min: ResourceList | None
+    default: ResourceList | None
+    defaultRequest: ResourceList | None
+    maxLimitRequestRatio: ResourceList | None
+
+
+class LimitRangeSpec(TypedDict, total=False):
+    """A LimitRange's entries."""
+
+    limits: list[LimitRangeItem] | None
+
+
+class LimitRange(Object, total=False):
+    """Defaults and bounds for the resources of a namespace's pods and claims."""
+
+    spec: LimitRangeSpec | None
+
+
+class ScopeRequirement(TypedDict, total=False):
+    """A test of whether a quota applies to a pod or a claim."""
+
+    scopeName: Required[str]
+    operator: Required[Literal["In", "NotIn", "Exists", "DoesNotExist"]]
+    values: list[str] | None
+
+
+class ScopeSelector(TypedDict, total=False):
+    """Tests that must all hold for a quota to apply."""
+
+    matchExpressions: list[ScopeRequirement] | None
+
+
+class ResourceQuotaSpec(TypedDict, total=False):
+    """A quota's limits, and what they apply to."""
+
+    hard: ResourceList | None
+    scopes: list[str] | None
+    scopeSelector: ScopeSelector | None
+
+
+class ResourceQuotaStatus(TypedDict, total=False):
+    """How much of a quota the cluster has counted as used."""
+
+    used: ResourceList | None
+
+
+class ResourceQuota(Object, total=False):
+    """A bound on the sum of what a namespace's objects take."""
+
+    spec: ResourceQuotaSpec | None
+    status: ResourceQuotaStatus | None
+
+
+class Overhead(TypedDict, total=False):
+    """What a runtime takes for each pod, beside its containers."""
+
+    podFixed: ResourceList | None
+
+
+class RuntimeScheduling(TypedDict, total=False):
+    """The nodes that have a runtime, and the taints that its pods tolerate."""
+
+    nodeSelector: dict[str, str] | None
+    tolerations: list[Toleration] | None
+
+
+class RuntimeClass(Object, total=False):
+    """A container runtime, which pods take through `runtimeClassName`."""
+
+    overhead: Overhead | None
+    scheduling: RuntimeScheduling | None
 
 
 class Phase(TypedDict, total=False):

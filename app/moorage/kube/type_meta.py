@@ -11,10 +11,10 @@ from moorage.kube.kinds import Kind
 Warn: TypeAlias = Callable[[str], object]
 
 WORKLOADS = (
-    Kind("apps/v1", "Deployment", "deployments"),
+    kinds.DEPLOYMENT,
     kinds.STATEFUL_SET,
     kinds.REPLICA_SET,
-    Kind("batch/v1", "Job", "jobs"),
+    kinds.JOB,
 )
 """The kinds whose pods are placed."""
 

@@ -60,11 +60,26 @@ class Placement(BaseModel):
     score: int | None
     message: str = Field(description="Why it has no node.")
     annotations: dict[str, str] = Field(description="What plugins chose for it there.")
+    detail: str = Field(description="The amounts and taints behind `message`.")
+    workload: str = Field(description="Its row in `workloads`.")
+
+
+class Workload(BaseModel):
+    """How one workload or bare pod fares, once the cluster has settled."""
+
+    workload: str = Field(description="Kind/namespace/name of the top owner.")
+    wanted: int
+    running: int = Field(description="Its up-to-date pods that are on nodes.")
+    message: str = Field(description="What stops the rest.")
 
 
 class Placements(BaseModel):
     """Where a batch of pods goes."""
 
+    fits: bool = Field(
+        description="Whether all that was asked for or displaced runs, and nothing is blocked."
+    )
+    workloads: list[Workload] = Field(description="Those applied, displaced or extended.")
     placements: list[Placement] = Field(description="In request order, then displaced pods.")
     placed: int
     committed: bool = Field(description="Whether the placed pods hold their capacity.")
