@@ -23,6 +23,7 @@ from moorage.api.request_info import RequestInfo
 from moorage.config.attachment import VERBS
 from moorage.extender.shadow import OUTCOMES
 from moorage.framework.profile import Profiles
+from moorage.kube.kinds import FOR_WHAT_IFS
 from moorage.service.service import Service
 from moorage.stores.kubernetes.reflector import NEVER
 from moorage.stores.kubernetes.store import Kubernetes
@@ -158,4 +159,10 @@ def _watches(store: Kubernetes) -> Iterator[Metric]:
             age.add_metric(labels, time.monotonic() - each.heard_at)
         lists.add_metric(labels, each.lists)
         skipped.add_metric(labels, each.skipped)
-    yield from (age, lists, skipped)
+    lacking = GaugeMetricFamily(
+        "moorage_state_lacking", "1 if what-ifs go without current objects.", labels=by_kind
+    )
+    reasons = store.lacking()
+    for kind in FOR_WHAT_IFS:
+        lacking.add_metric([kind.resource], kind in reasons)
+    yield from (age, lists, skipped, lacking)

@@ -98,6 +98,8 @@ class Cluster(ClusterView):
         super().__init__()
         self.version = 0
         """Rises with each change that could alter a decision."""
+        self.unread_by_plugins: frozenset[str] = frozenset()
+        """The resources that are kept only for what-ifs, whose changes leave `version` alone."""
         self.nominated: dict[str, Pod] = {}
         self.holds: dict[str, Pod | None] = {}
         """By the key of each held pod, the last one seen of that name: a release puts it back."""
@@ -288,4 +290,5 @@ class Cluster(ClusterView):
                 self._table.note_write(read)
             if kind.resource == kinds.NAMESPACE.resource:
                 self._index.label_namespace(key, self.namespace_labels(key))
-            self.version += 1
+            if kind.resource not in self.unread_by_plugins:
+                self.version += 1

@@ -88,6 +88,8 @@ class Service:
 
     async def simulation(self, spec: PlacementSpec) -> Simulation:
         """Return a simulation of the cluster that a request is about."""
+        if spec.cluster is None:
+            await self.informer.wait_for_first_lists()
         return await simulation_for(spec, self.profiles, self.cluster, self.informer)
 
     async def place(self, spec: PlacementSpec, progress: Progress | None = None) -> Json:

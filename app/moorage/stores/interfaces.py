@@ -1,6 +1,6 @@
 """The three parts that a store plays: filling the state, taking bindings, and keeping objects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from moorage.cluster.holds import Hold
@@ -40,6 +40,12 @@ class Informer(Protocol):
 
     def health(self) -> Health:
         """Return whether the state is fit to decide on."""
+
+    def lacking(self) -> Mapping[Kind, str]:
+        """Return the kinds of `FOR_WHAT_IFS` that are not current, each with the reason."""
+
+    async def wait_for_first_lists(self) -> None:
+        """Wait a while for those of them that have been neither listed nor refused yet."""
 
     async def close(self) -> None:
         """Give up connections and files, once `run` and every request have ended."""

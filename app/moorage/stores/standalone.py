@@ -1,7 +1,7 @@
 """State that Moorage itself owns, kept in memory and in a `Database`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
@@ -25,6 +25,13 @@ class Standalone:
     def health(self) -> Health:
         """Return that the state is fit: it is loaded before the first request."""
         return HEALTHY
+
+    def lacking(self) -> Mapping[Kind, str]:
+        """Return no kind: every built-in one is loaded."""
+        return {}
+
+    async def wait_for_first_lists(self) -> None:
+        """Return at once, since nothing is listed."""
 
     async def run(self) -> None:
         """Return at once, since nothing changes here but through requests."""

@@ -99,6 +99,7 @@ def router(service: Service) -> APIRouter:
                 "version": VERSION,
                 "state": "standalone" if service.writer else "attached",
                 "unready": service.informer.health().unready,
+                "lacking": {kind.resource: why for kind, why in service.informer.lacking().items()},
                 "nodes": len(cluster.table.nodes),
                 "pods": len(cluster.pods),
                 "holds": len(cluster.holds),

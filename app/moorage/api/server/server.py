@@ -67,6 +67,8 @@ async def _warm_up(service: Service) -> None:
     service.inherit_parked_pods()
     gc.freeze()
     gc.set_threshold(*GC_THRESHOLDS)
+    await service.informer.wait_for_first_lists()
+    gc.freeze()
 
 
 def http_server(app: FastAPI, tls: ssl.SSLContext | None = None) -> uvicorn.Server:

@@ -156,6 +156,7 @@ class Status(BaseModel):
     version: str
     state: Literal["standalone", "attached"]
     unready: str | None
+    lacking: dict[str, str] = Field(description="Why what-ifs go without a resource, by its name.")
     nodes: int
     pods: int
     holds: int

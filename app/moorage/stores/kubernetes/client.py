@@ -151,11 +151,8 @@ class ApiServer:
                 if not (may_renew and await self._authenticator.replace(credentials, seconds)):
                     raise
 
-    def report(self, error: httpx.HTTPError | ApiError) -> str:
-        """Describe a failure that any call would meet, naming the server and the cause.
-
-        It is logged once, however many callers meet it before the next success.
-        """
+    def describe(self, error: httpx.HTTPError | ApiError) -> str:
+        """Return a failure that any call would meet in words, naming the server and the cause."""
         if isinstance(error, ApiError):
             problem = f"the API server at {self.address} answers {error.code}: {error}"
             if error.code == httpx.codes.UNAUTHORIZED:
@@ -164,10 +161,13 @@ class ApiServer:
             problem = f"TLS with the API server at {self.address} fails: {cause}"
         else:
             problem = f"the API server does not answer at {self.address}: {_cause(error)}"
+        return problem
+
+    def report(self, problem: str) -> None:
+        """Log such a failure once, however many callers meet it before the next success."""
         if problem != self._reported:
             log.warning("%s", problem)
         self._reported = problem
-        return problem
 
     async def close(self) -> None:
         """Close the connections, and end a credential plugin that is still running."""

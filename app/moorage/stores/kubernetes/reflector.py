@@ -5,13 +5,14 @@ import logging
 import math
 import random
 import time
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 
 import httpx
 import orjson
 
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import InvalidInput, Json
+from moorage.framework.pacing import TimeSlice
 from moorage.kube import kinds
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Parsed, parse_as
@@ -21,19 +22,29 @@ from moorage.stores.kubernetes.client import ApiError, ApiServer
 log = logging.getLogger("moorage.kubernetes")
 
 PAGE = 500
+OPTIONAL_PAGE = 50
+"""A page is decoded in one step, and an optional kind is listed while the verbs are served."""
 NEVER = -math.inf
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
-_BETWEEN_YIELDS = 25
 _PAGE_SECONDS = 60  # The API server's own limit.
 _LONGEST_RETRY_AFTER = 30
+_UNEXPECTED = "the API server gives an unexpected reply; the log has more"
 _YOUNG = (kinds.STORAGE_CAPACITY.resource, kinds.DISRUPTION_BUDGET.resource)
 
 
 class Reflector:
     """Keeps the state's objects of one kind equal to the API server's."""
 
-    def __init__(self, api: ApiServer, cluster: Cluster, kind: Kind, max_age: float) -> None:
-        self.kind = kind
+    def __init__(
+        self,
+        api: ApiServer,
+        cluster: Cluster,
+        kind: Kind,
+        max_age: float,
+        optional: asyncio.Semaphore | None = None,
+    ) -> None:
+        """With `optional`, no verb needs the kind. It lists under that, and retries slowly."""
+        self.kind, self._optional = kind, optional
         self.heard_at = NEVER
         """When the state was last known to be current."""
         self.problem: str | None = None
@@ -41,6 +52,8 @@ class Reflector:
         self.lists = self.skipped = 0
         self._api, self._cluster, self._max_age = api, cluster, max_age
         self._version: str | None = None
+        self._unserved = f"the API server does not serve {kind.url}"
+        self._is_too_young = False
         running = "status.phase!=Succeeded,status.phase!=Failed"
         self._query = {"fieldSelector": running} if kind is kinds.POD else {}
 
@@ -52,14 +65,23 @@ class Reflector:
             return self.problem or f"the watch on {self.kind.resource} has gone quiet"
         return None
 
+    def lack(self) -> str | None:
+        """Return why a what-if cannot rely on the objects, or None."""
+        # A cluster too old for this version of a kind may well have objects of an older one.
+        return self.unready() or (self._unserved if self._is_too_young else None)
+
     async def run(self) -> None:
         """List and watch until cancelled, with a growing pause after each failure."""
-        pause = FIRST_PAUSE
+        first, longest = (
+            (0.5, self._max_age / 2) if self._optional else (FIRST_PAUSE, LONGEST_PAUSE)
+        )
+        pause = first
         while True:
             began, asked = time.monotonic(), 0.0
             try:
                 if self._version is None:
-                    await self._list()
+                    async with self._optional or nullcontext():
+                        await self._list()
                 await self._watch()
             except ApiError as error:
                 asked = self._refused(error)
@@ -67,29 +89,30 @@ class Reflector:
                 # A server that was down may be back from a backup, where our version never comes.
                 if isinstance(error, httpx.ConnectError):
                     self._version = None
-                self.problem = self._api.report(error)
+                self._report_for_all(error)
             except Exception:
-                log.exception("listing %s again after an unexpected reply", self.kind.resource)
-                self._version = None
-            lasted = time.monotonic() - began > 1
-            pause = FIRST_PAUSE if lasted else min(2 * pause, LONGEST_PAUSE)
+                if self.problem != _UNEXPECTED:
+                    log.exception("listing %s again after an unexpected reply", self.kind.resource)
+                self._version, self.problem = None, _UNEXPECTED
+            lasted = time.monotonic() - began > 1 and (self.heard_at > began or not self._optional)
+            pause = first if lasted else min(2 * pause, longest)
             await asyncio.sleep(max(asked, 0 if lasted else pause * random.uniform(0.5, 1)))
 
     async def _list(self) -> None:
         """Read every page before changing anything: half a list would look like deletions."""
         changed: list[Parsed] = []
         gone = set(self._cluster.keys(self.kind))
-        query = self._query | {"limit": str(PAGE)}
+        query = self._query | {"limit": str(OPTIONAL_PAGE if self._optional else PAGE)}
         while True:
             page = await self._api.call("GET", self.kind.url, query=query, seconds=_PAGE_SECONDS)
             if "items" not in page or "metadata" not in page:
                 raise httpx.DecodingError("the reply is not a Kubernetes list")
-            for count, item in enumerate(page["items"] or ()):
+            time_slice = TimeSlice()
+            for item in page["items"] or ():
                 gone.discard(self._key(item))
                 if not self._is_unchanged(item) and (parsed := self._parse(item)):
                     changed.append(parsed)
-                if count % _BETWEEN_YIELDS == 0:
-                    await asyncio.sleep(0)
+                await time_slice.yield_if_spent()
             if not (token := page["metadata"].get("continue")):
                 break
             query["continue"] = token
@@ -98,11 +121,12 @@ class Reflector:
                 self._cluster.holds[key] = None  # It may be newer than the list; the binder asks.
             else:
                 self._cluster.remove(self.kind, key)
-        for count, parsed in enumerate(changed):
+        for parsed in changed:
             self._cluster.put(parsed)
-            if self.heard_at == NEVER and count % (10 * _BETWEEN_YIELDS) == 0:
-                await asyncio.sleep(0)  # Nothing decides on a first list, but probes must answer.
-        self._version = page["metadata"]["resourceVersion"]
+            # No verb decides on a first list or on an optional kind, so half of one does no harm.
+            if self.heard_at == NEVER or self._optional:
+                await time_slice.yield_if_spent()
+        self._version, self._is_too_young = page["metadata"]["resourceVersion"], False
         self.lists += 1
         self._heard()
 
@@ -179,23 +203,31 @@ class Reflector:
     def _refused(self, error: ApiError) -> float:
         """Take note, and return the least number of seconds to wait."""
         if error.code == httpx.codes.NOT_FOUND and self.kind.resource in _YOUNG and not self.lists:
-            self._heard()  # A cluster too old for this built-in kind has no such objects.
-            return self._max_age / 4
+            self._is_too_young = True
+            self._heard()  # Decisions go without a built-in kind that the cluster is too old for.
+            return self._max_age / (2 if self._optional else 4)
         if error.code == httpx.codes.GONE:
             self._version = None
         elif error.code == httpx.codes.FORBIDDEN and _lacks_a_rule(str(error)):
             self._report(missing_rule(self.kind.group, self.kind.plural, "list, watch"), str(error))
         elif error.code == httpx.codes.NOT_FOUND and self.kind.group:
-            self._report(f"the API server does not serve {self.kind.url}", "is its CRD installed?")
+            self._report(self._unserved, str(error) if self._optional else "is its CRD installed?")
         elif error.code < httpx.codes.INTERNAL_SERVER_ERROR and error.retry_after is None:
-            self.problem = self._api.report(error)
+            self._report_for_all(error)
         else:
             self._report(f"the API server answers {error.code}", str(error))
         return min(error.retry_after or 0, _LONGEST_RETRY_AFTER)
 
     def _report(self, problem: str, detail: str) -> None:
         if problem != self.problem:
-            log.warning("cannot read %s: %s (%s)", self.kind.resource, problem, detail)
+            what = "what-ifs go without" if self._optional else "cannot read"
+            log.warning("%s %s: %s (%s)", what, self.kind.resource, problem, detail)
+        self.problem = problem
+
+    def _report_for_all(self, error: httpx.HTTPError | ApiError) -> None:
+        """Take note of a failure that other kinds are likely to meet too."""
+        if (problem := self._api.describe(error)) != self.problem:
+            self._api.report(problem)
         self.problem = problem
 
 

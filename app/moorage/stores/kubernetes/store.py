@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from urllib.parse import quote
@@ -21,21 +21,28 @@ from moorage.kube.pod import Pod
 from moorage.kube.volumes import HELD_VOLUMES
 from moorage.stores.interfaces import HEALTHY, Health
 from moorage.stores.kubernetes.client import ApiError, ApiServer
-from moorage.stores.kubernetes.reflector import Reflector, missing_rule
+from moorage.stores.kubernetes.reflector import NEVER, Reflector, missing_rule
 
 log = logging.getLogger("moorage.kubernetes")
 
 WOKEN = "moorage.io/woken-at"
 MAX_AGE = 60.0
+FIRST_LISTS_SECONDS = 15.0
+"""How long questions wait for the optional kinds, once the required ones are listed."""
 
 _UNREACHABLE = "the API server does not answer"
 _UNCERTAIN = "the API server did not say whether the pod was bound"
 _CALL_SECONDS = 3
+_OPTIONAL_LISTS_AT_ONCE = 4  # Most of the client's concurrent calls are left for binds.
 _HEARD_AT = attrgetter("heard_at")
 
 
 class Kubernetes:
-    """The `Informer` and `BindTarget` of a service that is attached to a cluster."""
+    """The `Informer` and `BindTarget` of a service that is attached to a cluster.
+
+    Pods, nodes and the kinds that plugins watch are required: without one, nothing is decided.
+    The other kinds that what-ifs read are optional, and `lacking` tells which are missing.
+    """
 
     lag = 1.0
     binds_on_send = True
@@ -44,18 +51,44 @@ class Kubernetes:
         self, api: ApiServer, cluster: Cluster, watches: Iterable[Kind], max_age: float = MAX_AGE
     ) -> None:
         self._api, self._cluster, self._max_age = api, cluster, max_age
-        self.reflectors = [Reflector(api, cluster, kind, max_age) for kind in _with_usual(watches)]
-        """Those that decisions depend on."""
+        self._required = [Reflector(api, cluster, kind, max_age) for kind in _with_usual(watches)]
+        self._optional: list[Reflector] = []
+        self._optional_lists = asyncio.Semaphore(_OPTIONAL_LISTS_AT_ONCE)
+        self._wait_until: float | None = None
         self._running: dict[Reflector, asyncio.Task[None]] = {}
+        self._choose_optional()
+
+    @property
+    def reflectors(self) -> list[Reflector]:
+        """One for each kind that is watched, required or optional."""
+        return self._required + self._optional
 
     def health(self) -> Health:
-        """Return whether every kind has been listed, and heard of lately."""
+        """Return whether every required kind has been listed, and heard of lately."""
         # Every request asks, and nearly always all were heard from lately.
-        if time.monotonic() - min(map(_HEARD_AT, self.reflectors)) <= self._max_age:
+        if time.monotonic() - min(map(_HEARD_AT, self._required)) <= self._max_age:
             return HEALTHY
-        reasons = [(not r.problem, reason) for r in self.reflectors if (reason := r.unready())]
-        is_failing = any(reflector.problem for reflector in self.reflectors)
+        reasons = [(not r.problem, reason) for r in self._required if (reason := r.unready())]
+        is_failing = any(reflector.problem for reflector in self._required)
         return Health(min(reasons)[1], is_failing) if reasons else HEALTHY
+
+    def lacking(self) -> Mapping[Kind, str]:
+        """Return the kinds of `FOR_WHAT_IFS` that are not current, each with the reason."""
+        reasons = {each.kind.resource: each.lack() for each in self.reflectors}
+        return {kind: why for kind in kinds.FOR_WHAT_IFS if (why := reasons[kind.resource])}
+
+    async def wait_for_first_lists(self) -> None:
+        """Wait until each optional kind is listed or refused, or FIRST_LISTS_SECONDS are over.
+
+        The seconds run from the first call. While the state is unfit anyway, nobody waits.
+        """
+        while any(each.heard_at == NEVER and not each.problem for each in self._optional):
+            if self.health().unready:
+                return
+            self._wait_until = self._wait_until or time.monotonic() + FIRST_LISTS_SECONDS
+            if time.monotonic() > self._wait_until:
+                return
+            await asyncio.sleep(0.02)
 
     async def close(self) -> None:
         """Close the connections to the API server."""
@@ -70,28 +103,50 @@ class Kubernetes:
             await self._stop(list(self._running))
 
     async def follow(self, kinds: Sequence[Kind]) -> None:
-        """Watch just these kinds, with pods and nodes, and return once the new ones are listed."""
-        wanted, current = _with_usual(kinds), {each.kind: each for each in self.reflectors}
+        """Require just these kinds, pods and nodes, and return once the new ones are listed."""
+        wanted, current = _with_usual(kinds), {each.kind: each for each in self._required}
         new = [
             Reflector(self._api, self._cluster, k, self._max_age)
             for k in wanted
             if k not in current
         ]
+        # An optional watch would write trimmed objects over those that a plugin wants whole.
+        resources = {each.kind.resource for each in new}
+        await self._stop([each for each in self._optional if each.kind.resource in resources])
         self._start(new)
         until = time.monotonic() + self._max_age
         while waiting := next((each for each in new if each.unready()), None):
             if waiting.problem or time.monotonic() > until:
                 await self._stop(new)
+                self._start(self._optional)
                 raise NotReady(waiting.unready())
             await asyncio.sleep(0.05)
-        self.reflectors = [each for each in (*self.reflectors, *new) if each.kind in wanted]
+        self._required = [each for each in (*self._required, *new) if each.kind in wanted]
+        self._choose_optional()
+        self._start(self._optional)
         await self._stop([each for each in self._running if each not in self.reflectors])
 
+    def _choose_optional(self) -> None:
+        """Have a reflector for each kind that what-ifs read and that is not required."""
+        required = {each.kind.resource for each in self._required}
+        wanted = [kind for kind in kinds.FOR_WHAT_IFS if kind.resource not in required]
+        kept = {each.kind: each for each in self._optional}
+        self._optional = [
+            kept.get(kind)
+            or Reflector(self._api, self._cluster, kind, self._max_age, self._optional_lists)
+            for kind in wanted
+        ]
+        self._cluster.unread_by_plugins = frozenset(kind.resource for kind in wanted)
+        if any(kind not in kept for kind in wanted):
+            self._wait_until = None
+
     def _start(self, reflectors: list[Reflector]) -> None:
-        self._running |= {each: asyncio.create_task(each.run()) for each in reflectors}
+        for each in reflectors:
+            if each not in self._running:
+                self._running[each] = asyncio.create_task(each.run())
 
     async def _stop(self, reflectors: list[Reflector]) -> None:
-        tasks = [self._running.pop(each) for each in reflectors]
+        tasks = [self._running.pop(each) for each in reflectors if each in self._running]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
