@@ -1,4 +1,4 @@
-from moorage.sdk import CycleState, Nodes, Plugin, PluginArgs, Pod, Refusal
+from moorage.sdk import CycleState, Detail, Nodes, Plugin, PluginArgs, Pod, Refusal
 
 
 class PodsPerNode(Plugin):
@@ -12,3 +12,7 @@ class PodsPerNode(Plugin):
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Refusal:
         counts = nodes.column(self, lambda node: len(node.pods), pods=True)
         return Refusal("node(s) have no slot left", counts >= self.args.most)
+
+    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> Detail:
+        counts = nodes.column(self, lambda node: len(node.pods), pods=True)
+        return Detail(counts, lambda count: f"{count} of {self.args.most} slots are taken")

@@ -11,6 +11,7 @@ from moorage.sdk import (
     MAX_SCORE,
     SKIP,
     CycleState,
+    Detail,
     Ints,
     Mask,
     Nodes,
@@ -22,6 +23,7 @@ from moorage.sdk import (
     Skip,
 )
 from moorage.sdk.kube import PodAffinityTerm, kinds
+from moorage_plugins.details import selector_text, unmet
 
 AFFINITY = "node(s) didn't match pod affinity rules"
 ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
@@ -79,6 +81,29 @@ class InterPodAffinity(Plugin):
         shares = above_lowest / span
         shares *= MAX_SCORE
         return shares.astype(np.int64)
+
+    def refusal_detail(
+        self, state: CycleState, pod: Pod, nodes: Nodes, reason: str
+    ) -> Detail | str | None:
+        """Name the pods that it must join or avoid, and the topology key."""
+
+        def company(term: PodAffinityTerm) -> str:
+            return f"a pod with {selector_text(term.pods.labels)} in the same {term.topology_key}"
+
+        if reason == AFFINITY:
+            return "needs " + " and ".join(map(company, _required(_own_terms(pod), anti=False)))
+        if reason == ANTI_AFFINITY:
+            count = nodes.everywhere.count
+            clashes = (
+                (company(term), _any_in_domain(count(term.pods), term.topology_key, nodes))
+                for term in _required(_own_terms(pod), anti=True)
+            )
+            return unmet(clashes, nodes, "must avoid {}")
+        if reason == THEIR_ANTI_AFFINITY:
+            theirs = _repelling(state.once(_their_terms, pod, nodes))
+            clashes = ((key, _any_in_domain(counts, key, nodes)) for key, counts in theirs)
+            return unmet(clashes, nodes, "a pod in the same {} has anti-affinity to it")
+        return None
 
     def _pulls(self, state: CycleState, pod: Pod, nodes: Nodes) -> dict[str, Ints]:
         """Return, by topology key, how strongly each domain attracts the pod."""

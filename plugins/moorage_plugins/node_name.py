@@ -11,3 +11,8 @@ class NodeName(Plugin):
             return None
         others = ~nodes.named(pod.node_name)
         return Refusal("node(s) didn't match the requested node name", others, resolvable=False)
+
+    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> str:
+        """Name the node that the pod asks for."""
+        missing = "" if state.cluster.node(pod.node_name) else ", which does not exist"
+        return f"its nodeName is {pod.node_name}{missing}"

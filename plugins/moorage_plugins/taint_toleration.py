@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moorage.sdk import CycleState, Ints, Mask, Nodes, Plugin, Pod, Refusal, normalize
+from moorage.sdk import CycleState, Detail, Ints, Mask, Nodes, Plugin, Pod, Refusal, normalize
 from moorage.sdk.kube import Taint, Toleration, repel
 
 
@@ -19,6 +19,21 @@ class TaintToleration(Plugin):
 
     def normalize_score(self, state: CycleState, pod: Pod, scores: Ints) -> Ints:
         return normalize(scores, reverse=True)
+
+    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> Detail:
+        """Name the taints that keep the pod away."""
+        taints = nodes.taints()
+
+        def text(code: int) -> str:
+            names = [
+                f"{taint.key}{'=' if taint.value else ''}{taint.value}:{taint.effect}"
+                for taint in taints.values[code] or ()
+                if repel([taint], pod.constraints.tolerations)
+            ]
+            noun = "taints" if len(names) > 1 else "taint"
+            return f"does not tolerate the {noun} {', '.join(names)}" if names else ""
+
+        return Detail(taints.codes, text)
 
 
 def _repelling(nodes: Nodes, tolerations: tuple[Toleration, ...]) -> Mask | None:

@@ -1,7 +1,10 @@
 """One decision in full: every node's scores or reasons."""
 
+import numpy as np
+
 from moorage.cluster.state import Cluster
 from moorage.framework.cycle import Filtered, Scored, decide, warnings_for
+from moorage.framework.detail import details_by_node
 from moorage.framework.pacing import deadline_in
 from moorage.framework.preemption import Preemption
 from moorage.framework.profile import Profile
@@ -19,7 +22,7 @@ async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
         "node": node and node.name,
         "message": f"{available}; the best is {node.name}." if node else filtered.message(),
         "feasible": feasible,
-        "rejected": _rejected_rows(filtered),
+        "rejected": _rejected_rows(profile, pod, filtered),
         "preemption": None,
         "warnings": warnings_for(profile, filtered.state, pod),
     }
@@ -69,11 +72,20 @@ def _feasible_rows(scored: Scored) -> list[Json]:
     ]
 
 
-def _rejected_rows(filtered: Filtered) -> list[Json]:
-    names = [node.name for node in filtered.nodes]
+def _rejected_rows(profile: Profile, pod: Pod, filtered: Filtered) -> list[Json]:
+    if not (rejections := filtered.rejections):
+        return []
+    nodes, details = filtered.nodes, details_by_node(profile, pod, filtered)
     rows: list[Json] = [
-        {"node": names[at], "plugin": plugin, "reasons": list(reasons), "resolvable": resolvable}
-        for plugin, reasons, resolvable, positions in filtered.rejections
-        for at in positions.tolist()
+        {
+            "node": name,
+            "plugin": plugin,
+            "reasons": list(reasons),
+            "detail": detail,
+            "resolvable": resolvable,
+        }
+        for plugin, reasons, resolvable, at in rejections
+        for name, detail in zip(nodes.names_at(at), details[at].tolist(), strict=True)
     ]
-    return sorted(rows, key=lambda row: row["node"])
+    ranks = nodes.name_ranks()[np.concatenate([rejection.at for rejection in rejections])]
+    return [rows[index] for index in ranks.argsort().tolist()]

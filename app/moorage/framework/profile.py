@@ -88,6 +88,8 @@ class Profile:
     bind: list[Hook[[CycleState, Pod, Binding], Skip | Refusal | None]]
     post_bind: list[BindingHook]
     warning: list[Hook[[CycleState, Pod], str | None]]
+    refusal_detail: dict[str, Hook[..., Any]]
+    """By plugin. `framework.detail` says what each takes."""
 
     def __init__(
         self, resolved: ResolvedProfile, catalogue: Catalogue, config_hash: str, in_use: InUse
@@ -124,6 +126,7 @@ class Profile:
             for name, plugin in self.plugins.items()
             if type(plugin).warning is not Plugin.warning
         ]
+        self.refusal_detail = dict(self._detailing())
 
     def count_refusals(self, rejections: Iterable[Rejection]) -> None:
         """Add one decision's refused nodes to the metrics."""
@@ -144,6 +147,13 @@ class Profile:
         if (refresher := self.refreshers.get(name)) and method in _DECIDING:
             call = _unless_stale(refresher, call, AS_IF_ABSENT.get(method))
         return Hook(name, point, call, READERS.get(method), self.stats[name, point], fallback)
+
+    def _detailing(self) -> Iterator[tuple[str, Hook[..., Any]]]:
+        """Every plugin is optional here, since a detail must never cost an answer."""
+        point = "refusal_detail"
+        for name, plugin in self.plugins.items():
+            if callable(method := getattr(plugin, point, None)):
+                yield name, Hook(name, point, _worded(method), None, self.stats[name, point], None)
 
     def _fetching(self, method: str) -> Iterator[tuple[str, Hook[..., Fetched]]]:
         for name, plugin in self.plugins.items():
@@ -208,6 +218,22 @@ def _unless_stale(
         if refresher.plugin.when_stale == "fail":
             raise BadResult("has no fresh data")
         return absent
+
+    return guarded
+
+
+def _worded(method: Callable[..., object]) -> Callable[..., object]:
+    """A `Detail` calls back into its plugin, so it is put into words under the same guard."""
+
+    def guarded(
+        word: Callable[[object, Nodes], object],
+        state: CycleState,
+        pod: Pod,
+        nodes: Nodes,
+        reason: str,
+    ) -> object:
+        result = method(state, pod, nodes, reason)
+        return None if result is None else word(result, nodes)
 
     return guarded
 

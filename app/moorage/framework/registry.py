@@ -81,6 +81,11 @@ def problems(plugin: type[Plugin]) -> Iterator[str]:
             yield f"write {name}(self, {method.parameters})"
         elif inspect.iscoroutinefunction(getattr(plugin, name)) and not method.may_wait:
             yield f"{name} cannot be async: a decision sees one state because nothing in it waits"
+    if (detail := getattr(plugin, "refusal_detail", None)) and (
+        inspect.iscoroutinefunction(detail)
+        or not _takes(plugin, "refusal_detail", "state, pod, nodes, reason")
+    ):
+        yield "write def refusal_detail(self, state, pod, nodes, reason)"
     for point in ("filter", "score"):
         if hasattr(plugin, point) and hasattr(plugin, f"{point}_node"):
             yield f"it has both {point} and {point}_node; keep one"

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Final, Literal, NamedTuple, Protocol, Self, Ty
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from moorage.cluster.columns import Mask
+from moorage.cluster.columns import Ints, Mask
 from moorage.cluster.state import ClusterView
 from moorage.kube.kinds import Kind
 from moorage.kube.node import Node
@@ -42,6 +42,17 @@ class Refusal(NamedTuple):
     """One flag per node; None means all of them, or in `filter_node` that one."""
     resolvable: bool = True
     """Whether evicting pods could help."""
+
+
+class Detail(NamedTuple):
+    """From `refusal_detail`: what lies behind one reason, where that differs from node to node."""
+
+    values: Ints
+    """One integer per node, such as an amount or the `codes` of a label."""
+    text: Callable[[int], str]
+    """Puts a value into words. It is called at most once for each distinct value."""
+    ranked: bool = False
+    """Whether a higher value is a nearer miss. A summary then speaks only of the nearest."""
 
 
 class Only(NamedTuple):

@@ -6,7 +6,19 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, model_validator
 
-from moorage.sdk import SKIP, CycleState, Ints, Node, Nodes, Plugin, PluginArgs, Pod, Refusal, Skip
+from moorage.sdk import (
+    SKIP,
+    CycleState,
+    Detail,
+    Ints,
+    Node,
+    Nodes,
+    Plugin,
+    PluginArgs,
+    Pod,
+    Refusal,
+    Skip,
+)
 from moorage.sdk.kube import is_extended_resource, qualified_name
 from moorage_plugins.device_share.devices import Reader
 from moorage_plugins.device_share.mix import Mix
@@ -115,6 +127,27 @@ class DeviceShare(Plugin):
                 if (size := reader.size(host))
                 for resident in host.pods
             )
+
+    def refusal_detail(
+        self, state: CycleState, pod: Pod, nodes: Nodes, reason: str
+    ) -> Detail | str:
+        """Give what the pod wants, and what the devices have."""
+        ask, room = self._reader.ask(pod), Room.of(nodes, self._reader)
+        if ask.devices and reason != MORE_THAN_COUNTED:
+            wants = f"wants {ask.devices} {self.args.count_resource}"
+        else:
+            wants = f"wants {ask.amount} {self.args.resource}"
+        if reason == NO_DEVICES:
+            return wants
+        if reason == TOO_FEW:
+            return Detail(room.devices, lambda count: f"{wants}, {count} device(s)", ranked=True)
+        if reason != NO_ROOM:
+            return Detail(room.size, lambda size: f"{wants}, and one device holds {size}")
+        if ask.devices or (ask.amount > room.size).all():
+            return Detail(room.idle, lambda idle: f"{wants}, {idle} device(s) idle", ranked=True)
+        return Detail(
+            room.levels[:, 0], lambda free: f"{wants}, at most {free} free per device", ranked=True
+        )
 
     def _concerns(self, pod: Pod, nodes: Nodes) -> bool:
         if self._reader.ask(pod).wants_devices:

@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from moorage.sdk import CycleState, Ints, Nodes, Plugin, PluginArgs, Pod, Refusal, percent
+from moorage.sdk import CycleState, Detail, Ints, Nodes, Plugin, PluginArgs, Pod, Refusal, percent
+from moorage_plugins.details import unmet
 
 
 class NodeLabel(Plugin):
@@ -35,6 +36,12 @@ class NodeLabel(Plugin):
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
         present, absent = self.args.present_labels_preference, self.args.absent_labels_preference
         return percent(_met(present, absent, nodes), max(len(present + absent), 1))
+
+    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> Detail:
+        """Name the labels that a node lacks, or must not have."""
+        lacking = [(f"with {key}", ~nodes.has_label(key)) for key in self.args.present_labels]
+        unwanted = [(f"without {key}", nodes.has_label(key)) for key in self.args.absent_labels]
+        return unmet(lacking + unwanted, nodes, "its profile needs a node {}")
 
 
 def _met(present: tuple[str, ...], absent: tuple[str, ...], nodes: Nodes) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 from moorage.sdk import (
     SKIP,
     CycleState,
+    Detail,
     Ints,
     Mask,
     Nodes,
@@ -19,6 +20,7 @@ from moorage.sdk import (
     normalize,
 )
 from moorage.sdk.kube import NodeAffinityTerms, NodeSelector, NodeSelectorTerm
+from moorage_plugins.details import requirement_text, terms_text, unmet
 from moorage_plugins.node_affinity.args import NodeAffinityArgs
 
 NOT_THE_PODS = "node(s) didn't match Pod's node affinity/selector"
@@ -60,6 +62,15 @@ class NodeAffinity(Plugin):
     def normalize_score(self, state: CycleState, pod: Pod, scores: Ints) -> Ints:
         return normalize(scores)
 
+    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> Detail:
+        """Name the labels that the nodes lack."""
+        if reason == NOT_THE_PROFILES:
+            missed = _missed(Selector(), self.added.required, nodes)
+            return unmet(missed, nodes, "its profile needs a node with {}")
+        wishes = pod.constraints
+        missed = _missed(wishes.node_selector, wishes.node_affinity.required, nodes)
+        return unmet(missed, nodes, "needs a node with {}")
+
 
 def _is_choosy(pod: Pod) -> bool:
     wishes = pod.constraints
@@ -99,3 +110,15 @@ def _names_allowed(terms: NodeSelector) -> frozenset[str] | None:
             return None
         names |= set.intersection(*listed)
     return frozenset(names) if terms else None
+
+
+def _missed(
+    selector: Selector, required: NodeSelector | None, nodes: Nodes
+) -> Iterator[tuple[str, Mask]]:
+    """Yield each condition of a nodeSelector and a required affinity, with the nodes that fail."""
+    if required and len(required) == 1 and not required[0].fields.requirements:
+        selector, required = selector.also(required[0].labels.requirements), None
+    for requirement in selector.requirements:
+        yield requirement_text(requirement), ~nodes.matching(Selector((requirement,)))
+    if required is not None:
+        yield terms_text(required), ~nodes.matching_any(required)

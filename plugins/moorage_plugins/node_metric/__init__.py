@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from moorage.sdk import MAX_SCORE, CycleState, Ints, Mask, Node, Nodes, Plugin, Pod, Refusal
+from moorage.sdk import MAX_SCORE, CycleState, Detail, Ints, Mask, Node, Nodes, Plugin, Pod, Refusal
 from moorage.sdk.kube import seconds
 from moorage_plugins.node_metric.args import NodeMetricArgs, Rule
 from moorage_plugins.node_metric.samples import Sample, query, written_on
@@ -62,6 +62,17 @@ class NodeMetric(Plugin):
                 total += rule.weight * _merit(rule, self._read(index, nodes))
         return (total * MAX_SCORE / max(weights, 1)).astype(np.int64)
 
+    def refusal_detail(
+        self, state: CycleState, pod: Pod, nodes: Nodes, reason: str
+    ) -> Detail | None:
+        """Give the value, and the limit that it is past."""
+        for index, rule in enumerate(self.rules):
+            for side, limit, sign in (("above", rule.max, -1), ("below", rule.min, 1)):
+                if limit is not None and reason == f"node(s) have {rule.name} {side} the limit":
+                    values = self._read(index, nodes).values
+                    return _past_limit(f"{rule.name} may not be {side} {limit:g}", values, sign)
+        return None
+
     def warning(self, state: CycleState, pod: Pod) -> str | None:
         nodes = Nodes(state.cluster)
         blind = [r.name for i, r in enumerate(self.rules) if not self._read(i, nodes).known.any()]
@@ -99,6 +110,12 @@ def _allowance(rule: Rule, node: Node, taken: float) -> float:
     cpu = sum(pod.scoring_requests.get("cpu", 0) for pod in unseen)
     share = cpu / max(node.allocatable.get("cpu", 0), 1)
     return len(unseen) * (rule.per_pod or 0) + share * (rule.per_cpu_share or 0)
+
+
+def _past_limit(rule_text: str, values: Any, sign: int) -> Detail:
+    """Return a detail of real values. `sign` is 1 if a higher one is a nearer miss, or else -1."""
+    distinct, ranks = np.unique(values * sign, return_inverse=True)
+    return Detail(ranks, lambda at: f"{rule_text}, and is {distinct[at] * sign:g}", ranked=True)
 
 
 def _merit(rule: Rule, reading: Reading) -> Any:

@@ -1,12 +1,14 @@
 """The NodeResourcesFit plugin, and its `pluginConfig`."""
 
+from collections.abc import Callable
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from moorage.sdk import CycleState, Ints, Mask, Nodes, Plugin, PluginArgs, Pod, Refusal
+from moorage.sdk import CycleState, Detail, Ints, Mask, Nodes, Plugin, PluginArgs, Pod, Refusal
 from moorage.sdk.kube import is_extended_resource, qualified_name
+from moorage_plugins.details import cpus, size
 from moorage_plugins.node_resources.room import Room
 from moorage_plugins.node_resources.strategies import STRATEGIES, Shape
 from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resources, Scoring
@@ -86,6 +88,15 @@ class NodeResourcesFit(Plugin):
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
         return self.scoring.scores(pod, nodes)
 
+    def refusal_detail(
+        self, state: CycleState, pod: Pod, nodes: Nodes, reason: str
+    ) -> Detail | None:
+        """Give the amount that the pod wants, and the amount that is free."""
+        if reason == "Too many pods":
+            return Detail(nodes.allocatable("pods"), _slots_taken)
+        name = reason.removeprefix("Insufficient ")
+        return _shortfall(name, pod.requests[name], nodes) if name in pod.requests else None
+
     def _ignores(self, resource: str) -> bool:
         return is_extended_resource(resource) and (
             resource in (self.args.ignored_resources or ())
@@ -102,3 +113,23 @@ def _insufficient(name: str, request: int, lacking: Mask, nodes: Nodes) -> list[
 
 def _storage_first(name: str) -> tuple[bool, str]:
     return name != "ephemeral-storage", name
+
+
+def _slots_taken(slots: int) -> str:
+    return f"all pod slots are taken ({slots})" if slots else "the node has no allocatable pods"
+
+
+def _shortfall(name: str, request: int, nodes: Nodes) -> Detail:
+    amount: Callable[[int], str]
+    if name == "cpu":
+        amount, wanted = cpus, f"{cpus(request)} CPU{'' if request == 1000 else 's'}"
+    elif name in ("memory", "ephemeral-storage") or name.startswith("hugepages-"):
+        amount, wanted = size, f"{size(request, round_up=True)} of {name}"
+    else:
+        amount, wanted = str, f"{request} {name}"
+
+    def text(free: int) -> str:
+        promised = " but promised to a nominated pod" if free >= request else ""
+        return f"wants {wanted}, {amount(free)} free{promised}"
+
+    return Detail(nodes.free(name), text, ranked=True)

@@ -10,6 +10,7 @@ from moorage.sdk import (
     MAX_SCORE,
     SKIP,
     CycleState,
+    Detail,
     Ints,
     Mask,
     Nodes,
@@ -22,6 +23,7 @@ from moorage.sdk import (
     percent,
 )
 from moorage.sdk.kube import HOSTNAME, ZONE, SpreadConstraint, round_half_up
+from moorage_plugins.details import unmet
 from moorage_plugins.owners import OWNER_KINDS, sibling_selector
 from moorage_plugins.pod_topology_spread.args import PodTopologySpreadArgs
 from moorage_plugins.pod_topology_spread.domains import Domains, labelled
@@ -104,6 +106,18 @@ class PodTopologySpread(Plugin):
         lowest = int(scores[ranked].min())
         return percent((highest + lowest - scores) * ranked, highest)
 
+    def refusal_detail(
+        self, state: CycleState, pod: Pod, nodes: Nodes, reason: str
+    ) -> Detail | None:
+        """Name the topology key that a node lacks, or the constraint that it would break."""
+        constraints = state.once(self._hard, pod, nodes)
+        keys = tuple(constraint.topology_key for constraint in constraints)
+        if reason == UNLABELLED:
+            lacking = ((key, ~nodes.has_label(key)) for key in keys)
+            return unmet(lacking, nodes, "needs a node with the label {}")
+        broken = (_broken(constraint, pod, nodes, keys) for constraint in constraints)
+        return unmet(broken, nodes, "would exceed {}") if reason == SKEWED else None
+
     def _hard(self, pod: Pod, nodes: Nodes) -> list[SpreadConstraint]:
         return self._constraints(pod, nodes, hard=True)
 
@@ -124,6 +138,23 @@ def _counts(constraint: SpreadConstraint, pod: Pod, nodes: Nodes) -> Ints:
         return np.zeros(len(nodes), np.int64)
     selector = PodSelector(constraint.selector, frozenset([pod.namespace]))
     return nodes.count(selector, terminating=False)
+
+
+def _broken(
+    constraint: SpreadConstraint, pod: Pod, nodes: Nodes, keys: tuple[str, ...]
+) -> tuple[str, Mask]:
+    """Return a constraint in words, with the nodes where the pod would break it."""
+    domains, eligible, is_open = Domains.of(constraint, pod, nodes, keys)
+    counts = domains.totals(_counts(constraint, pod, nodes.everywhere) * eligible)
+    text = f"maxSkew {constraint.max_skew} over {constraint.topology_key}"
+    if (count := int(is_open.sum())) < max(constraint.min_domains, 1):
+        emptiest, note = 0, f"minDomains is {constraint.min_domains}, with {count} eligible"
+    else:
+        code = is_open.nonzero()[0][counts[is_open].argmin()]
+        emptiest = int(counts[code])
+        note = f"{domains.values[code]} has only {emptiest}"
+    room = emptiest + constraint.max_skew - constraint.selector.matches(pod.labels)
+    return f"{text} ({note})", (counts > room).take(nodes.take(domains.codes))
 
 
 def _crowding(constraint: SpreadConstraint, counts: Ints, domains: int) -> _Floats:

@@ -10,6 +10,7 @@ from moorage.sdk import (
     SKIP,
     ClusterView,
     CycleState,
+    Detail,
     Json,
     Mask,
     Node,
@@ -23,6 +24,7 @@ from moorage.sdk import (
     units,
 )
 from moorage.sdk.kube import HELD_VOLUMES, Claim, HeldVolume, Requirement, held_volumes, kinds
+from moorage_plugins import details
 from moorage_plugins.volumes.claims import (
     annotation,
     class_name,
@@ -31,7 +33,7 @@ from moorage_plugins.volumes.claims import (
     storage_class,
     waits_for_pod,
 )
-from moorage_plugins.volumes.matching import NONE, match, selected, size_of
+from moorage_plugins.volumes.matching import ANYWHERE, NONE, match, reach_of, selected, size_of
 from moorage_plugins.volumes.migration import reaching
 
 OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
@@ -107,6 +109,24 @@ class VolumeBinding(Plugin):
                 "" if chosen[0] == NONE else volumes[chosen[0]].name
             )
         return {HELD_VOLUMES: ",".join(f"{claim}={volume}" for claim, volume in choices.items())}
+
+    def refusal_detail(
+        self, state: CycleState, pod: Pod, nodes: Nodes, reason: str
+    ) -> Detail | str | None:
+        """Name the claim, volume or StorageClass that is at fault."""
+        cluster = state.cluster
+        claims = state.once(_sorted_claims, pod, cluster)
+        if isinstance(claims, Refusal):  # Its other reasons name their claim already.
+            unbound = _unbound(pod, cluster) if "unbound immediate" in reason else ()
+            return "; ".join(unbound)
+        if reason in (NO_VOLUME, NO_SPACE):
+            return details.unmet(_wanting(claims, nodes, reason), nodes)
+        volumes = {name: cluster.get(kinds.VOLUME, name) for name in claims.bound}
+        if reason == VOLUME_GONE:
+            gone = (name for name, volume in volumes.items() if not volume)
+            return "; ".join(f"the volume {name} does not exist" for name in gone)
+        away = ((_whereabouts(each), ~reaching(each, nodes)) for each in volumes.values() if each)
+        return details.unmet(away, nodes) if reason == OUT_OF_REACH else None
 
 
 def _sorted_claims(pod: Pod, cluster: ClusterView) -> Claims | Refusal:
@@ -216,3 +236,47 @@ def _has_space(claim: Json, nodes: Nodes) -> Mask:
 def _largest_volume(capacity: Json) -> object:
     largest = capacity.get("maximumVolumeSize")
     return (capacity.get("capacity") or 0) if largest is None else largest
+
+
+def _whereabouts(volume: Json) -> str:
+    name, reach = volume["metadata"]["name"], reach_of(volume)
+    if reach == ANYWHERE:  # A migrated in-tree volume has its zone in its labels.
+        return f"the volume {name} is in another zone"
+    return f"the volume {name} needs a node with {details.terms_text(reach)}"
+
+
+def _unbound(pod: Pod, cluster: ClusterView) -> Iterator[str]:
+    """Say of each claim that should have a volume by now why it has none."""
+    for claim in filter(None, (cluster.get(kinds.CLAIM, each.key) for each in pod.claims)):
+        named, of_class = f"the claim {claim['metadata']['name']}", class_name(claim)
+        if volume := claim["spec"].get("volumeName"):
+            if annotation(claim, "pv.kubernetes.io/bind-completed") is None:
+                yield f"{named} is not yet bound to its volume {volume}"
+        elif not of_class:
+            yield f"{named} has no volume and no StorageClass{_known_classes(cluster)}"
+        elif not storage_class(claim, cluster):
+            missing = f"names the StorageClass {of_class}, which does not exist"
+            yield f"{named} {missing}{_known_classes(cluster)}"
+        elif not waits_for_pod(claim, cluster):
+            yield f"{named} has no volume yet from the StorageClass {of_class}"
+
+
+def _known_classes(cluster: ClusterView) -> str:
+    """Return a hint at the cause: a misspelt name, or a dump that left the classes out."""
+    if names := sorted(each["metadata"]["name"] for each in cluster.all(kinds.STORAGE_CLASS)):
+        return f" (the cluster has {', '.join(names[:5])}{', ...' if names[5:] else ''})"
+    return " (no StorageClass is known; a dump needs `kubectl get storageclasses` too)"
+
+
+def _wanting(claims: Claims, nodes: Nodes, reason: str) -> Iterator[tuple[str, Mask]]:
+    """Yield each unbound claim in words, with the nodes where it gives this reason."""
+    needed = [(claim, found.chosen == NONE) for claim, found in match(claims.open, nodes)]
+    for claim, node_name in claims.pinned:
+        needed.append((claim, nodes.named(node_name)))
+        if reason == NO_VOLUME:
+            yield f"the claim {claim['metadata']['name']} is tied to {node_name}", ~needed[-1][1]
+    can = _can_provision if reason == NO_VOLUME else _has_space
+    for claim, where in needed:
+        wants = f"{details.size(size_of(claim), round_up=True)} of the StorageClass"
+        text = f"the claim {claim['metadata']['name']} wants {wants} {class_name(claim)}"
+        yield text, where & ~can(claim, nodes)

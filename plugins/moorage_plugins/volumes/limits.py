@@ -9,6 +9,7 @@ from moorage.sdk import (
     SKIP,
     ClusterView,
     CycleState,
+    Detail,
     Json,
     Mask,
     Node,
@@ -19,6 +20,7 @@ from moorage.sdk import (
     Skip,
 )
 from moorage.sdk.kube import MIGRATED, Claim, Disk, disks, kinds
+from moorage_plugins.details import unmet
 from moorage_plugins.volumes.claims import hopeless, quoted, storage_class
 from moorage_plugins.volumes.migration import handle_of
 
@@ -56,6 +58,15 @@ class NodeVolumeLimits(Plugin):
         for driver in {volume.driver for volume in wanted}:
             of_driver = {volume for volume in wanted if volume.driver == driver}
             yield Refusal("node(s) exceed max volume count", _too_many(driver, of_driver, nodes))
+
+    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> Detail:
+        """Name the CSI driver that can attach no more."""
+        wanted = set(_volumes(pod, state.cluster))
+        full = (
+            (driver, _too_many(driver, {each for each in wanted if each.driver == driver}, nodes))
+            for driver in sorted({volume.driver for volume in wanted})
+        )
+        return unmet(full, nodes, "the node can attach no more volumes of {}")
 
 
 def _too_many(driver: str, wanted: set[Volume], nodes: Nodes) -> Mask:

@@ -46,3 +46,12 @@ class VolumeRestrictions(Plugin):
             alone = found and "ReadWriteOncePod" in (found["spec"].get("accessModes") or ())
             if alone and nodes.everywhere.count_using(claim).any():
                 yield Refusal(CLAIM_TAKEN, ~clash)
+
+    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> str | None:
+        """Name the ReadWriteOncePod claim, and the pod that has it."""
+        for claim in pod.claims if reason == CLAIM_TAKEN else ():
+            found = state.cluster.get(kinds.CLAIM, claim.key)
+            if found and "ReadWriteOncePod" in (found["spec"].get("accessModes") or ()):
+                for user in state.cluster.pods_using(claim):
+                    return f"the claim {found['metadata']['name']} is in use by {user.key}"
+        return None

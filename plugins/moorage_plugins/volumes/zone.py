@@ -41,6 +41,14 @@ class VolumeZone(Plugin):
         zoned = np.logical_or.reduce([nodes.has_label(key) for key in LABELS])
         return Refusal("node(s) had no available volume zone", zoned & ~inside, resolvable=False)
 
+    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> str | None:
+        """Name the zones and regions that the pod's volumes are in."""
+        places = state.once(_places, pod, state.cluster)
+        if isinstance(places, Refusal):
+            return None
+        named = dict.fromkeys(" or ".join(values) for _, values in places)
+        return f"its volumes are in {' and '.join(named)}"
+
 
 def _places(pod: Pod, cluster: ClusterView) -> list[tuple[str, list[str]]] | Refusal:
     places = []

@@ -21,6 +21,7 @@ class Rejected(BaseModel):
     node: str
     plugin: str = Field(description="The first filter that refused.")
     reasons: list[str]
+    detail: str = Field(description="The amounts, taints or labels behind `reasons`.")
     resolvable: bool = Field(description="Whether evicting pods could help.")
 
 
