@@ -141,6 +141,7 @@ RESIZED = {"name": "main", "resources": {}, "allocatedResources": {"cpu": "3"}}
     ("labels", "status", "cpu", "changes"),
     [
         ({}, {"conditions": [{"type": "Ready", "status": "True"}]}, 100, False),
+        ({}, {"conditions": [{"type": "Ready", "status": "False"}]}, 100, True),
         ({"app": "x"}, {}, 100, True),
         ({}, {"containerStatuses": [RESIZED]}, 3000, True),
     ],

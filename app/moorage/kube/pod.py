@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from itertools import repeat
 from operator import attrgetter
@@ -27,7 +27,7 @@ from moorage.kube.resources import Amounts, is_sidecar, pod_requests
 from moorage.kube.selectors import Labels, Selector
 from moorage.kube.siblings import Base, base_for
 from moorage.kube.taints import Toleration
-from moorage.kube.volumes import Claim, Disk, claims, disks
+from moorage.kube.volumes import Claim, Disk, claims, disks, with_claims
 
 ANY_IP = "0.0.0.0"
 
@@ -45,6 +45,15 @@ class HostPort(NamedTuple):
     protocol: str
     port: int
     ip: str
+
+
+class Owner(NamedTuple):
+    """The controller that manages a pod, as the pod's owner reference names it."""
+
+    api_version: str
+    kind: str
+    name: str
+    uid: str
 
 
 class Constraints(NamedTuple):
@@ -81,11 +90,13 @@ class Pod:
         "_annotations",
         "_base",
         "_constraints",
+        "_family",
         "_manifest",
         "affinity_terms",
         "claims",
         "disks",
         "host_ports",
+        "is_unready",
         "key",
         "labels",
         "looked_up",
@@ -93,6 +104,7 @@ class Pod:
         "namespace",
         "node_name",
         "nominated_node_name",
+        "owner",
         "owner_selector",
         "placed_at",
         "priority",
@@ -116,6 +128,8 @@ class Pod:
         self._base: Base | None = None
         self._annotations: Labels | None = None
         self._constraints: Constraints | None = None
+        self._family: object = None
+        """What the replicas of one prototype have in common, and no other pod has."""
         self.name: str = metadata["name"]
         self.namespace: str = sys.intern(metadata["namespace"])
         self.key = f"{self.namespace}/{self.name}"
@@ -132,6 +146,9 @@ class Pod:
         self.resident_scoring_requests = (
             self.scoring_requests if resident is arriving else shared_mapping(resident)
         )
+        self.owner = _owner(owners) if (owners := metadata.get("ownerReferences")) else None
+        self.is_unready = bool(self.node_name and status) and _is_unready(status)
+        """Whether it has a node, and its status says that it is Pending or not Ready."""
         self.owner_selector: Selector | None = None
         """For a copy of a workload that exists only in a question, that workload's selector."""
         self.spec_hash = ""
@@ -142,9 +159,8 @@ class Pod:
         self.host_ports = _host_ports(spec)
         self.claims: tuple[Claim, ...] = ()
         self.disks: tuple[Disk, ...] = ()
-        if volumes := spec.get("volumes"):
-            self.claims = claims(spec, self.namespace, self.name)
-            self.disks = tuple(disk for volume in volumes for disk in disks(volume))
+        if spec.get("volumes"):
+            self._read_volumes(spec)
         self.affinity_terms: tuple[PodAffinityTerm, ...] = ()
         if affinity := spec.get("affinity"):
             self.affinity_terms = shared(pod_affinity_terms(affinity, metadata))
@@ -202,11 +218,7 @@ class Pod:
     @property
     def controller(self) -> Json | None:
         """The owner reference of the workload that made this pod."""
-        owners: list[Json] = self.manifest["metadata"].get("ownerReferences") or []
-        for owner in owners:
-            if owner.get("controller"):
-                return owner
-        return None
+        return _controller(self.manifest["metadata"]["ownerReferences"]) if self.owner else None
 
     @property
     def started(self) -> float:
@@ -228,6 +240,47 @@ class Pod:
         """Whether two compacted versions of a pod differ in nothing that is kept."""
         return _kept_of(self) == _kept_of(older)
 
+    def replica(
+        self, name: str, labels: Labels | None = None, claims: Mapping[str, str] | None = None
+    ) -> "Pod":
+        """Return a pod of another name, with no uid, that shares this one's parsed parts.
+
+        `labels` are added to its own. `claims` names a PersistentVolumeClaim for each of some
+        volumes, which replace those of the same names, as a StatefulSet's do.
+        """
+        if self._family is None:
+            self._family = object()
+        manifest, constraints, twin = self.manifest, self.constraints, self._copy()
+        metadata, spec = {**manifest["metadata"], "name": name}, manifest["spec"]
+        metadata.pop("uid", None)
+        twin.name, twin.key, twin.uid = name, f"{self.namespace}/{name}", ""
+        if labels:
+            metadata["labels"] = {**self.labels, **labels}
+            twin.labels = MappingProxyType(metadata["labels"])
+            # Through matchLabelKeys, the new labels may be part of a selector.
+            if self.affinity_terms:
+                twin.affinity_terms = shared(pod_affinity_terms(spec["affinity"], metadata))
+            if constraints.spread:
+                twin._constraints = None
+        if claims:
+            spec = {**spec, "volumes": with_claims(spec.get("volumes") or (), claims)}
+        if claims or self.claims:  # An ephemeral volume's claim is named after its pod.
+            twin._read_volumes(spec)
+        twin._manifest = {**manifest, "metadata": metadata, "spec": spec}
+        twin._base, twin.looked_up = None, _NOTHING
+        return twin
+
+    def is_like(self, other: "Pod") -> bool:
+        """Whether both are replicas of one pod, or that pod, and differ only as `replica` allows.
+
+        That is in their names, their labels and the names of their claims.
+        """
+        return (
+            self._family is other._family is not None
+            and len(self.claims) == len(other.claims)
+            and self.disks == other.disks
+        )
+
     def on(self, node_name: str, annotations: Mapping[str, str] | None = None) -> "Pod":
         """Return this pod, compacted, as it is once bound to a node."""
         manifest = _trimmed(self.manifest)
@@ -236,7 +289,7 @@ class Pod:
             metadata = manifest["metadata"]
             metadata["annotations"] = {**(metadata.get("annotations") or {}), **annotations}
         bound = self._holding(packed(manifest))
-        bound.node_name, bound.placed_at = node_name, time.time()
+        bound.node_name, bound.placed_at, bound.is_unready = node_name, time.time(), False
         return bound
 
     def compacted(self) -> "Pod":
@@ -255,21 +308,55 @@ class Pod:
             return packed(_trimmed(kept))
         return self._base.restore(kept) if self._base else kept
 
-    def _holding(self, manifest: bytes, base: Base | None = None) -> "Pod":
+    def _read_volumes(self, spec: Json) -> None:
+        self.claims = claims(spec, self.namespace, self.name)
+        self.disks = tuple(disk for volume in spec["volumes"] for disk in disks(volume))
+
+    def _copy(self) -> "Pod":
         twin = Pod.__new__(Pod)
         list(map(setattr, repeat(twin), Pod.__slots__, _slots_of(self)))  # A loop, but in C.
+        return twin
+
+    def _holding(self, manifest: bytes, base: Base | None = None) -> "Pod":
+        twin = self._copy()
         twin._manifest, twin._annotations, twin._constraints = manifest, None, None
-        twin._base, twin.looked_up = base, _NOTHING
+        twin._base, twin._family, twin.looked_up = base, None, _NOTHING
         return twin
 
 
 _slots_of = attrgetter(*Pod.__slots__)
-_kept_of = attrgetter(*set(Pod.__slots__) - {"resource_version", "_annotations", "_constraints"})
+_kept_of = attrgetter(
+    *set(Pod.__slots__) - {"resource_version", "_annotations", "_constraints", "_family"}
+)
 
 
 def is_finished(manifest: Json) -> bool:
     """Whether a valid pod has run to its end, and so takes no room."""
     return (manifest.get("status") or {}).get("phase") in ("Succeeded", "Failed")
+
+
+def _controller(owners: list[Json]) -> Json | None:
+    for owner in owners:
+        if owner.get("controller"):
+            return owner
+    return None
+
+
+def _owner(owners: list[Json]) -> Owner | None:
+    if not (found := _controller(owners)):
+        return None
+    return shared(Owner(*[found.get(f) or "" for f in ("apiVersion", "kind", "name", "uid")]))
+
+
+def _is_unready(status: Json) -> bool:
+    return status.get("phase") == "Pending" or _denies_ready(status.get("conditions") or ())
+
+
+def _denies_ready(conditions: Iterable[Json]) -> bool:
+    for condition in conditions:
+        if condition.get("type") == "Ready":
+            return condition.get("status") != "True"
+    return False
 
 
 def _parks(condition: Json) -> bool:
@@ -322,6 +409,9 @@ def _trimmed_status(status: Json) -> Json:
         if reports := [r for r in status.get(field) or () if r.get("resources") is not None]:
             kept[field] = [{f: each[f] for f in _RESIZE_FIELDS if f in each} for each in reports]
     conditions = status.get("conditions") or ()
-    if telling := [c for c in conditions if c.get("type") in _TELLING_CONDITIONS or _parks(c)]:
+    telling = [c for c in conditions if c.get("type") in _TELLING_CONDITIONS or _parks(c)]
+    if _denies_ready(conditions):  # Without its times and message, which change to no effect.
+        telling.append({"type": "Ready", "status": "False"})
+    if telling:
         kept["conditions"] = telling
     return kept

@@ -1,6 +1,6 @@
 """The storage that a pod refers to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from moorage.documents.faults import Json
@@ -64,6 +64,14 @@ def claims(spec: Json, namespace: str, pod_name: str) -> tuple[Claim, ...]:
         elif volume.get("ephemeral"):
             found.append(Claim(f"{namespace}/{pod_name}-{volume.get('name')}", ephemeral=True))
     return tuple(found)
+
+
+def with_claims(volumes: Iterable[Json], claim_names: Mapping[str, str]) -> list[Json]:
+    """Return a pod's volumes, with one for each of these claims in place of any of its name."""
+    return [each for each in volumes if each.get("name") not in claim_names] + [
+        {"name": volume, "persistentVolumeClaim": {"claimName": claim}}
+        for volume, claim in claim_names.items()
+    ]
 
 
 def disks(sources: Json) -> Iterator[Disk]:

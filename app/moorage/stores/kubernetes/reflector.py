@@ -161,7 +161,7 @@ class Reflector:
         elif what != "BOOKMARK" and (parsed := self._parse(item)):
             known = self._settled_pod(key)
             if known and isinstance(parsed, Pod) and parsed.adds_nothing_to(known):
-                # Such as its readiness. Putting it would undo every index and column that it is in.
+                # Such as a restart count. Putting it would undo each index and column that has it.
                 known.resource_version = parsed.resource_version
             else:
                 self._cluster.put(parsed)
