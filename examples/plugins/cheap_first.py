@@ -1,4 +1,4 @@
-from moorage.sdk import SKIP, CycleState, Node, Nodes, Plugin, PluginArgs, Pod, Skip
+from moorage.sdk import SKIP, CycleState, Node, Nodes, Plugin, PluginArgs, Pod, Refusal, Skip
 
 
 class CheapFirst(Plugin):
@@ -7,9 +7,9 @@ class CheapFirst(Plugin):
 
     args: Args
 
-    def filter_node(self, state: CycleState, pod: Pod, node: Node) -> str | None:
+    def filter_node(self, state: CycleState, pod: Pod, node: Node) -> Refusal | None:
         too_dear = int(node.labels.get("price", "0")) > self.args.max_price
-        return "node(s) cost too much" if too_dear else None
+        return Refusal("node(s) cost too much", resolvable=False) if too_dear else None
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
         return SKIP if "any-price" in pod.labels else None

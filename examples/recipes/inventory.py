@@ -1,6 +1,6 @@
 import httpx
 
-from moorage.sdk import CycleState, Node, Plugin, PluginArgs, Pod, node_only
+from moorage.sdk import CycleState, Node, Plugin, PluginArgs, Pod, Refusal, node_only
 
 
 class Inventory(Plugin):
@@ -21,8 +21,9 @@ class Inventory(Plugin):
         return None
 
     @node_only
-    def filter_node(self, state: CycleState, pod: Pod, node: Node) -> str | None:
-        return "node(s) are under maintenance" if node.name in self.closed else None
+    def filter_node(self, state: CycleState, pod: Pod, node: Node) -> Refusal | None:
+        is_closed = node.name in self.closed
+        return Refusal("node(s) are under maintenance", resolvable=False) if is_closed else None
 
     def score_node(self, state: CycleState, pod: Pod, node: Node) -> int:
         return 100 if node.name == state.looked_up[self] else 0

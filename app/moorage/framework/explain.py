@@ -8,12 +8,14 @@ from moorage.framework.detail import details_by_node
 from moorage.framework.pacing import deadline_in
 from moorage.framework.preemption import Preemption
 from moorage.framework.profile import Profile
+from moorage.framework.resolvable import without_false_hope
 from moorage.sdk import CycleState, Json, Nomination, Pod
 
 
 async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
     """Decide for one pod, and return the answer of `/v1/explain`."""
     filtered, scored, node, *_ = decide(profile, cluster, pod)
+    filtered = without_false_hope(profile, pod, filtered)
     feasible = _feasible_rows(scored) if scored else []
     available = f"{len(feasible)}/{len(filtered.nodes)} nodes are available"
     answer: Json = {
