@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from operator import itemgetter
@@ -147,9 +147,12 @@ class History:
         """Return the newest record of a pod."""
         return self._latest.get(key)
 
-    def newest_first(self, pod: str | None = None) -> Iterator[DecisionRecord]:
-        """Yield the records of one pod, or of all."""
-        return (record for record in reversed(self._records) if pod in (None, record.pod))
+    def newest_first(self, pod: str | None = None, search: str = "") -> list[DecisionRecord]:
+        """Return the records of one pod, or of all, whose key has every word of `search`."""
+        records = [record for record in reversed(self._records) if pod in (None, record.pod)]
+        for word in set(search.lower().split()):
+            records = [record for record in records if word in record.pod.lower()]
+        return records
 
 
 def timestamp(seconds: float) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from itertools import islice
 from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
@@ -84,12 +83,17 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         responses=problems(422),
     )
     async def decisions(
-        pod: Annotated[str | None, Query(description="namespace/name")] = None,
+        pod: Annotated[str | None, Query(description="Exactly this namespace/name.")] = None,
+        search: Annotated[
+            str, Query(description="Words that its namespace/name must contain.", max_length=320)
+        ] = "",
         limit: Annotated[int, Query(ge=1, le=KEPT)] = 100,
+        offset: Annotated[int, Query(description="How many of the newest to skip.", ge=0)] = 0,
     ) -> Response:
         key = f"default/{pod}" if pod and "/" not in pod else pod or None
-        records = islice(service.history.newest_first(key), limit)
-        return reply({"decisions": [record.as_json() for record in records]})
+        records = service.history.newest_first(key, search)
+        rows = [record.as_json() for record in records[offset : offset + limit]]
+        return reply({"decisions": rows, "total": len(records)})
 
 
 def _profile_in(request: Request) -> str | None:

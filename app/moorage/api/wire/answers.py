@@ -126,6 +126,7 @@ class Decisions(BaseModel):
     """Recent attempts to place pods."""
 
     decisions: list[Decision] = Field(description="Newest first.")
+    total: int = Field(description="How many match, whatever the limit and the offset.")
 
 
 class ObjectList(BaseModel):
