@@ -24,6 +24,7 @@ from moorage.framework.hook import FAILS, BadResult, Hook, HookStats
 from moorage.framework.registry import fault_from
 from moorage.kube.kinds import kept_whole, with_built_in
 from moorage.kube.manifests import Resource
+from moorage.kube.operators import Operators
 from moorage.sdk import (
     Binding,
     CycleState,
@@ -207,6 +208,11 @@ class Profiles:
     def stored_kinds(self) -> list[Kind]:
         """Every kind that a request or a seed may bring, read whole so that it can be stored."""
         return kept_whole(with_built_in(self.watches))
+
+    @cached_property
+    def operators(self) -> Operators:
+        """The operators' kinds that can be expanded: the built-in ones, and every profile's."""
+        return Operators(kind for each in self for kind in each.settings.workload_kinds or ())
 
 
 def _unless_stale(

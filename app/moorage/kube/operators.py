@@ -1,0 +1,384 @@
+"""The pods that operators' kinds would make, read by the table in `operators.yaml`."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from itertools import islice
+from math import prod
+from typing import Any, NamedTuple
+
+import orjson
+from pydantic import TypeAdapter
+
+from moorage.documents.faults import Fault, FieldPath, InvalidInput, Json, invalid, shown, within
+from moorage.documents.validation import check
+from moorage.documents.yaml_text import YamlReader
+from moorage.kube import schema
+from moorage.kube.affinity import PREFERRED
+from moorage.kube.compact import as_json
+from moorage.kube.limits import MAX_OBJECT_BYTES, MAX_VOLUMES
+from moorage.kube.names import is_label_value
+from moorage.kube.operator_schema import (
+    EACH,
+    KEY,
+    PERCENTAGE,
+    PLACEHOLDER,
+    ROOT,
+    Factor,
+    Pods,
+    WorkloadKind,
+    WorkloadKinds,
+    steps_of,
+)
+
+MAX_GROUPS = 1_000
+MAX_TEMPLATE_BYTES = 2 * MAX_OBJECT_BYTES  # Groups may share a template, and each gets a copy.
+
+_MOST_DOUBTS = 5
+_LONGEST_GROUP_NAME = 50
+_DEFAULT_BOUND = "25%"  # A Deployment's maxSurge and maxUnavailable.
+_KUBERNETES_WORKLOADS = frozenset((
+    "CronJob", "DaemonSet", "Deployment", "Job", "Pod", "ReplicaSet", "ReplicationController",
+    "StatefulSet",
+))  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class PodGroupTemplate:
+    """Pods of one object that are made from the same template."""
+
+    name: str
+    """Unique within the object, and fit for a pod's name. Empty if the kind has one group."""
+    path: FieldPath
+    """Where the template is in the manifest, or would be if the operator's default applies."""
+    template: Json
+    """A copy of its `metadata` and `spec`, with what the operator adds. It is not validated."""
+    count: int
+
+
+class LabelledOwner(NamedTuple):
+    """The object that a running pod's labels say it belongs to."""
+
+    kind: str
+    name: str
+    group: str | None
+    """The name of the pod's PodGroupTemplate, if its labels tell."""
+
+
+class _Place(NamedTuple):
+    """A value in a manifest, which is None if absent, with its path."""
+
+    value: Any
+    path: FieldPath
+    manifest: Json
+
+    def all(self, field: str) -> Iterator["_Place"]:
+        """Yield the places that a field names, starting from here."""
+        steps = steps_of(field)
+        if steps[0] == ROOT:
+            return _top(self.manifest)._walk(steps[1:])
+        return self._walk(steps)
+
+    def one(self, field: str) -> "_Place":
+        return next(self.all(field))
+
+    def wrong(self, expected: str) -> InvalidInput:
+        return invalid(f"must be {expected}, not {shown(self.value)}", *self.path)
+
+    def fields(self) -> Json:
+        if not isinstance(self.value, dict | None):
+            raise self.wrong("an object")
+        return self.value or {}
+
+    def integer(self) -> int | None:
+        value = self.value
+        if value is None:
+            return None
+        if type(value) not in (int, float) or not 0 <= value < 2**31 or value % 1:
+            raise self.wrong(f"an integer from 0 to {2**31 - 1}")
+        return int(value)
+
+    def holds(self, condition: str, *, flag: bool = False) -> bool:
+        """Whether `field=value` holds, or `field` is set. A `flag` must be true or false."""
+        field, equals, wanted = condition.partition("=")
+        found = self.one(field)
+        if equals:
+            return wanted == (found.value if isinstance(found.value, str) else shown(found.value))
+        if flag and not isinstance(found.value, bool | None):
+            raise found.wrong("true or false")
+        return found.is_set
+
+    @property
+    def is_set(self) -> bool:
+        return self.value is not None and self.value is not False
+
+    def filled(self, text: str) -> str | None:
+        """Return a text with its `{fields}` replaced, or None if one is absent."""
+        parts = PLACEHOLDER.split(text)
+        for index in range(1, len(parts), 2):
+            if parts[index] == KEY:
+                parts[index] = str(self.path[-1]).lower() if self.path else ""
+            elif (found := self.one(parts[index])).value is None:
+                return None
+            elif type(found.value) in (str, int):
+                parts[index] = str(found.value)
+            else:
+                raise found.wrong("a string")
+        return "".join(parts)
+
+    def _walk(self, steps: tuple[str, ...]) -> Iterator["_Place"]:
+        if not steps:
+            yield self
+            return
+        entries: Iterable[tuple[str | int, Any]]
+        if steps[0] != EACH:
+            entries = [(steps[0], self.fields().get(steps[0]))]
+        elif isinstance(self.value, list):
+            entries = enumerate(self.value)
+        elif isinstance(self.value, dict | None):
+            entries = self.fields().items()
+        else:
+            raise self.wrong("a list or a map")
+        for key, value in entries:
+            yield from _Place(value, (*self.path, key), self.manifest)._walk(steps[1:])
+
+
+def _top(manifest: Json) -> _Place:
+    return _Place(manifest, (), manifest)
+
+
+class OperatorKind:
+    """One kind of the table. Its methods raise InvalidInput for a wrongly typed field."""
+
+    def __init__(self, entry: WorkloadKind) -> None:
+        self.group, self.kind = entry.group, entry.kind
+        self._entry = entry
+
+    def groups(self, manifest: Json) -> list[PodGroupTemplate]:
+        """Return the groups of pods that an object asks for; none if it holds no template."""
+        groups: dict[str, PodGroupTemplate] = {}
+        size = 0
+        for pods, scope, source, count in self._found(manifest):
+            if source.value is None and pods.default_template is None:
+                continue
+            text = as_json(_template(pods, scope, source))
+            if (size := size + len(text)) > MAX_TEMPLATE_BYTES:
+                raise invalid(f"has more than {MAX_TEMPLATE_BYTES // 2**20} MiB of pod templates")
+            name = base = _group_name(pods, scope)
+            number = len(groups)
+            while name in groups:
+                name, number = f"{base}-{number}".lstrip("-"), number + 1
+            groups[name] = PodGroupTemplate(name, source.path, orjson.loads(text), count)
+        return list(groups.values())
+
+    def doubts(self, manifest: Json) -> list[str]:
+        """Say what in an object could change the answer, and is left out of its `groups`."""
+        return list(islice(self._doubts(manifest), _MOST_DOUBTS))
+
+    def strategy(self, manifest: Json) -> Json | None:
+        """Return how a new template replaces pods, as a Deployment's `strategy`, if it is known."""
+        top = _top(manifest)
+        for update in self._entry.updates:
+            if update.when is None or top.holds(update.when):
+                bounds = {"maxSurge": update.max_surge, "maxUnavailable": update.max_unavailable}
+                rolling = {name: _bound(top, amount) for name, amount in bounds.items()}
+                return {"type": "RollingUpdate", "rollingUpdate": rolling}
+        return None
+
+    def group_of(self, labels: Mapping[str, str]) -> str | None:
+        """Return the name of the group that a running pod is in, if its labels tell."""
+        for pods in self._entry.pods:
+            if not all(
+                key in labels and (PLACEHOLDER.search(text) or labels[key] == text)
+                for key, text in pods.labels.items()
+            ):
+                continue
+            name = pods.name or (f"{{{KEY}}}" if EACH in (pods.at or "") else "")
+            if not PLACEHOLDER.search(name):
+                return _as_name(name)
+            if key := next((key for key, text in pods.labels.items() if text == name), None):
+                return _as_name(labels[key])
+        return None
+
+    def _found(self, manifest: Json) -> Iterator[tuple[Pods, _Place, _Place, int]]:
+        """Yield each group's entry, what its fields start from, its template and its count."""
+        top, seen = _top(manifest), 0
+        is_suspended = self._entry.suspend and top.holds(self._entry.suspend, flag=True)
+        for pods in self._entry.pods:
+            for scope in top.all(pods.at) if pods.at else [top]:
+                if scope.value is None:
+                    continue
+                if (seen := seen + 1) > MAX_GROUPS:
+                    raise invalid(f"is past the limit of {MAX_GROUPS:,} pod templates", *scope.path)
+                sources = [scope.one(field) for field in pods.template]
+                source = next((each for each in sources if each.value is not None), sources[-1])
+                count = prod(_factor(scope, each) for each in pods.count)
+                is_off = any(scope.holds(each, flag=True) for each in pods.unless)
+                yield pods, scope, source, 0 if is_suspended or is_off else count
+
+    def _doubts(self, manifest: Json) -> Iterator[str]:
+        for field in self._entry.not_simulated:
+            if found := next((each for each in _top(manifest).all(field) if each.is_set), None):
+                yield f"{_written(found.path)} is not simulated"
+        read: dict[FieldPath, None] = {}
+        for pods, _, source, count in self._found(manifest):
+            if source.value is None and pods.default_template is None and count:
+                yield f"there is no pod template at {_written(source.path)}"
+            elif count and source.path not in read:
+                words = _words_in_rules(source.one("spec").fields())
+                for label in filter(words.__contains__, self._entry.unknown_labels):
+                    yield (
+                        f"{_written(source.path)} selects pods by {label}, "
+                        "whose value only the operator knows"
+                    )
+            read[source.path] = None
+        for path in _pod_specs(manifest.get("spec"), ("spec",), read):
+            yield f"the pods of {_written(path)} are not counted"
+
+
+class Operators:
+    """The kinds that can be expanded: the built-in table, and entries that extend or amend it."""
+
+    def __init__(self, extra: Iterable[WorkloadKind] = ()) -> None:
+        entries = {(each.group, each.kind): each for each in (*_built_in(), *extra)}
+        self._kinds = {key: OperatorKind(entry) for key, entry in entries.items()}
+        # A user's kind may be made of built-in ones, and is then the higher owner.
+        self._owner_labels = [
+            (entry.owner_label, self._kinds[key])
+            for key, entry in reversed(entries.items())
+            if entry.owner_label
+        ]
+
+    def __iter__(self) -> Iterator[OperatorKind]:
+        return iter(self._kinds.values())
+
+    def find(self, api_version: str | None, kind: str) -> OperatorKind | None:
+        """Return a kind by its group and name. Without an apiVersion, the name must be enough."""
+        if api_version:
+            return self._kinds.get((api_version.partition("/")[0], kind))
+        if kind in _KUBERNETES_WORKLOADS:
+            return None
+        named = [each for each in self if each.kind == kind]
+        return named[0] if len(named) == 1 else None
+
+    def owner_by_label(self, labels: Mapping[str, str]) -> LabelledOwner | None:
+        """Return a pod's top owner, for the kinds that own their pods through other objects."""
+        for label, kind in self._owner_labels:
+            if name := labels.get(label):
+                return LabelledOwner(kind.kind, name, kind.group_of(labels))
+        return None
+
+
+@cache
+def _built_in() -> list[WorkloadKind]:
+    (table,) = YamlReader(files("moorage.kube").joinpath("operators.yaml").read_text()).documents()
+    return TypeAdapter(WorkloadKinds).validate_python(table)
+
+
+def _factor(scope: _Place, factor: Factor) -> int:
+    value, least, most = (
+        scope.one(field).integer() if field else None
+        for field in (factor.field, factor.min, factor.max)
+    )
+    value = max(factor.default if value is None else value, least or 0)
+    return max((value if most is None else min(value, most)) - factor.minus, 0)
+
+
+def _bound(top: _Place, amount: int | str) -> int | str:
+    if isinstance(amount, int) or PERCENTAGE.fullmatch(amount):
+        return amount
+    found = top.one(amount)
+    if not isinstance(found.value, str):
+        return _DEFAULT_BOUND if (count := found.integer()) is None else count
+    if not PERCENTAGE.fullmatch(found.value):
+        raise found.wrong('an integer or a percentage such as "25%"')
+    return found.value
+
+
+def _group_name(pods: Pods, scope: _Place) -> str:
+    name = scope.filled(pods.name) if pods.name else None
+    if not name and EACH in (pods.at or ""):
+        name = str(scope.path[-1])
+    return _as_name(name or "")
+
+
+def _as_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text[:_LONGEST_GROUP_NAME].lower()).strip("-")
+
+
+def _template(pods: Pods, scope: _Place, source: _Place) -> Json:
+    """Return a template with what the operator adds. It shares parts with the manifest."""
+    if source.value is None:
+        source = source._replace(value=pods.default_template)
+    metadata = dict(source.one("metadata").fields())
+    # A pod is named by its operator, and lies in its owner's namespace.
+    for field in ("name", "generateName", "namespace"):
+        metadata.pop(field, None)
+    values = {key: scope.filled(text) for key, text in pods.labels.items()}
+    if labels := {key: value for key, value in values.items() if value and is_label_value(value)}:
+        metadata["labels"] = source.one("metadata.labels").fields() | labels
+    template = source.fields() | {"metadata": metadata}
+    if isinstance(spec := template.get("spec"), dict):
+        template["spec"] = spec = dict(spec)
+        for field, entry in _additions(pods, scope):
+            own = spec.get(field) or []
+            # What is wrong with the template itself is left for its validation to find.
+            if isinstance(own, list) and spec.get("containers"):
+                spec[field] = [*own, entry]
+    return template
+
+
+def _additions(pods: Pods, scope: _Place) -> Iterator[tuple[str, Json]]:
+    """Yield the containers and volumes that the operator adds, each with its list's name."""
+    for added in pods.containers:
+        if added.when is None or scope.holds(added.when):
+            resources = added.default_resources
+            if added.resources and (given := scope.one(added.resources)).value is not None:
+                with within(*given.path):
+                    resources = check(schema.ResourceRequirements, given.value, typed=True)
+            container = {"name": added.name, "resources": resources or {}}
+            yield "initContainers" if added.init else "containers", container
+    for number, claim in enumerate(scope.all(pods.claim_templates) if pods.claim_templates else ()):
+        if number == MAX_VOLUMES:
+            raise invalid(f"is past the limit of {MAX_VOLUMES} claim templates", *claim.path)
+        if claim.value is not None:
+            with within(*claim.path):
+                spec = check(schema.ClaimTemplate, claim.value, typed=True)["spec"]
+            # A claim of its own for each pod is what an ephemeral volume has.
+            ephemeral = {"volumeClaimTemplate": {"spec": spec}}
+            yield "volumes", {"name": claim.one("metadata.name").value, "ephemeral": ephemeral}
+
+
+def _words_in_rules(spec: Json) -> set[str]:
+    """Return every key and string in the rules about other pods that a pod insists on."""
+    words = set[str]()
+    waiting = [spec.get("affinity"), spec.get("topologySpreadConstraints")]
+    for part in waiting:
+        if isinstance(part, str):
+            words.add(part)
+        elif isinstance(part, list):
+            waiting += part
+        elif isinstance(part, dict) and part.get("whenUnsatisfiable") != "ScheduleAnyway":
+            words.update(part)
+            waiting += [value for key, value in part.items() if key != PREFERRED]
+    return words
+
+
+def _pod_specs(value: object, path: FieldPath, read: Mapping[FieldPath, None]) -> list[FieldPath]:
+    """Return where there are pods' specs, outside the templates that were read."""
+    found, waiting = [], [(value, path)]
+    for part, at in waiting:
+        if at in read or not isinstance(part, dict | list):
+            continue
+        if isinstance(part, dict) and isinstance(part.get("containers"), list):
+            found.append(at)
+            continue
+        entries = part.items() if isinstance(part, dict) else enumerate(part)
+        waiting += [(each, (*at, key)) for key, each in entries if isinstance(each, dict | list)]
+    return found
+
+
+def _written(path: FieldPath) -> str:
+    return Fault(path, "").field

@@ -1,0 +1,13 @@
+"""What the API server's validation refuses, in its words.
+
+The fields that `kube.schema` names must have passed it; any other may hold anything. What people
+leave out of a sketch, such as an image, a container's name or a selector, is not refused. Nor is
+what a later Kubernetes than 1.34 allows.
+"""
+
+from moorage.kube.validation.pods import pod_refusals
+from moorage.kube.validation.resources import needs_limit
+from moorage.kube.validation.updates import update_refusals
+from moorage.kube.validation.workloads import workload_refusals
+
+__all__ = ["needs_limit", "pod_refusals", "update_refusals", "workload_refusals"]

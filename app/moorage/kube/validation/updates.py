@@ -1,0 +1,69 @@
+"""The fields of a workload that cannot change once it exists.
+
+The stored object has the API server's defaults, and may be trimmed; the applied one has neither.
+So only what both of them state is compared, and a field that is merely taken away goes unnoticed.
+"""
+
+from moorage.documents.faults import Fault, Json
+from moorage.kube.quantity import milli
+from moorage.kube.selectors import Selector
+from moorage.kube.validation.field_errors import forbidden, invalid_value, part
+
+_QUANTITIES = frozenset(("requests", "limits", "overhead", "sizeLimit", "divisor"))
+_FIXED_IN_STATEFUL_SET = ("serviceName", "podManagementPolicy", "volumeClaimTemplates")
+_STATEFUL_SET_RULE = (
+    "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "
+    "'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and "
+    "'minReadySeconds' are forbidden"
+)
+
+
+def update_refusals(old: Json, new: Json) -> list[Fault]:
+    """Return why the API server would not let a stored workload become `new`."""
+    before, after = part(old, "spec"), part(new, "spec")
+    match new["kind"]:
+        case "Deployment" | "ReplicaSet" | "DaemonSet":
+            changed = ["selector"] if _selects_otherwise(before, after) else []
+        case "StatefulSet":
+            changed = [f for f in _FIXED_IN_STATEFUL_SET if _differs(before.get(f), after.get(f))]
+            changed += ["selector"] if _selects_otherwise(before, after) else []
+            return [forbidden(("spec", field), _STATEFUL_SET_RULE) for field in changed]
+        case "Job":
+            changed = _changed_in_job(before, after)
+        case _:
+            changed = []
+    return [invalid_value(("spec", field), None, "field is immutable") for field in changed]
+
+
+def _selects_otherwise(before: Json, after: Json) -> bool:
+    old, new = before.get("selector"), after.get("selector")
+    return bool(old and new) and Selector.parse(old) != Selector.parse(new)
+
+
+def _changed_in_job(before: Json, after: Json) -> list[str]:
+    fixed = ["completionMode"]
+    if before.get("completionMode") != "Indexed":  # An indexed Job can be resized.
+        fixed.append("completions")
+    if not before.get("suspend"):  # A suspended Job's pods can be steered, and later resized.
+        fixed.append("template")
+    return [field for field in fixed if _differs(before.get(field), after.get(field))]
+
+
+def _differs(old: object, new: object, *, is_quantity: bool = False) -> bool:
+    """Whether two values disagree in something that both state."""
+    if old in (None, "") or new in (None, ""):
+        return False
+    if isinstance(old, dict) and isinstance(new, dict):
+        return any(
+            _differs(old.get(key), value, is_quantity=is_quantity or key in _QUANTITIES)
+            for key, value in new.items()
+            if key != "status"
+        )
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) != len(new) or any(map(_differs, old, new))
+    if is_quantity:
+        try:
+            return milli(old) != milli(new)
+        except ValueError:
+            return False
+    return old != new and new != 0  # The API server replaces some zeros with its defaults.
