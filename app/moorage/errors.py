@@ -56,3 +56,15 @@ class NotStored(BindRefused):
 
 class Conflict(SchedulingError):
     """The request is at odds with the state, or the state belongs to Kubernetes."""
+
+
+class TooBusy(SchedulingError):
+    """Too many questions are being answered. Nothing changed, so ask again later."""
+
+
+class TimedOut(SchedulingError):
+    """The question was not answered within the time limit. Nothing changed."""
+
+
+class Abandoned(SchedulingError):
+    """The client left before its question was answered."""

@@ -24,6 +24,7 @@ from moorage.config.attachment import VERBS
 from moorage.extender.shadow import OUTCOMES
 from moorage.framework.profile import Profiles
 from moorage.kube.kinds import FOR_WHAT_IFS
+from moorage.service.flow_control import STOP_REASONS, FlowControl
 from moorage.service.service import Service
 from moorage.stores.kubernetes.reflector import NEVER
 from moorage.stores.kubernetes.store import Kubernetes
@@ -73,6 +74,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         """Yield every metric family, for the Prometheus registry."""
         yield self._requests()
+        yield from _questions(self._service.flow_control)
         yield from self._state()
         yield from self._plugins()
         if isinstance(store := self._service.informer, Kubernetes):
@@ -81,7 +83,7 @@ class Metrics(Collector):
     def _requests(self) -> Metric:
         family = HistogramMetricFamily(
             "moorage_request_duration_seconds",
-            "Time to answer, by outcome: ok, refused, invalid or error.",
+            "Time to answer, by outcome: ok, refused, invalid, stopped or error.",
             labels=("verb", "profile", "outcome"),
         )
         for labels, each in self._latencies.items():
@@ -144,6 +146,21 @@ class Metrics(Collector):
             for plugin in profile.plugins:
                 refusals.add_metric([profile.name, plugin], profile.refusals[plugin])
         yield from (*families.values(), refusals)
+
+
+def _questions(flow: FlowControl) -> Iterator[Metric]:
+    running = GaugeMetricFamily(
+        "moorage_questions", "All that are open, and the long and queued ones.", labels=["state"]
+    )
+    stopped = CounterMetricFamily(
+        "moorage_questions_stopped", "Questions that got no answer.", labels=["reason"]
+    )
+    running.add_metric(["open"], flow.open)
+    running.add_metric(["long"], flow.seats.borrowed_tokens)
+    running.add_metric(["queued"], flow.queued)
+    for reason in STOP_REASONS.values():
+        stopped.add_metric([reason], flow.stopped[reason])
+    yield from (running, stopped)
 
 
 def _watches(store: Kubernetes) -> Iterator[Metric]:

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from moorage.documents.faults import InvalidInput
-from moorage.errors import BindRefused, Conflict, NotStored
+from moorage.errors import Abandoned, BindRefused, Conflict, NotStored, TimedOut, TooBusy
 from moorage.framework.profile import Profile, Profiles
 from moorage.sdk import Pod
 
@@ -33,5 +33,7 @@ class RequestInfo:
             self.outcome = "invalid"
         elif isinstance(error, BindRefused) and not isinstance(error, NotStored):
             self.outcome = "refused"
+        elif isinstance(error, TooBusy | TimedOut | Abandoned):
+            self.outcome = "stopped"
         else:
             self.outcome = "error"

@@ -9,6 +9,7 @@ from moorage.cli import logs
 from moorage.cli.common import Config, option, run, with_state_flags
 from moorage.documents.faults import invalid
 from moorage.service.assembly import Options, assemble
+from moorage.service.flow_control import QUESTION_SECONDS, FlowControl, QuestionLimits
 from moorage.service.reload import Reloader, fingerprint
 from moorage.stores.kubernetes.store import MAX_AGE
 
@@ -31,6 +32,9 @@ def serve(
     max_state_age: Annotated[
         float, option("--max-state-age", "Seconds without the API server until not ready.", min=3)
     ] = MAX_AGE,
+    question_timeout: Annotated[
+        float, option("--question-timeout", "Seconds until a what-if is given up.", min=1)
+    ] = QUESTION_SECONDS,
     log_level: Annotated[
         logs.Level, option("--log-level", "debug logs each call.")
     ] = logs.Level.INFO,
@@ -67,6 +71,7 @@ def serve(
         )
         loaded = fingerprint(options)
         async with await assemble(options) as service:
+            service.flow_control = FlowControl(QuestionLimits(question_timeout))
             for each in listeners:
                 log.info("serving %s on %s", _REST if each.access.rest else _VERBS, each.url)
             if not any(each.access.verbs for each in listeners):

@@ -21,6 +21,7 @@ from moorage.kube.pod import Pod
 from moorage.placement.placer import explain_first, simulation_for, what_if
 from moorage.placement.requests import PlacementSpec
 from moorage.placement.writer import Writer
+from moorage.service.flow_control import FlowControl, QuestionLimits
 from moorage.simulation.simulation import Progress, Simulation
 from moorage.stores.interfaces import BindTarget, Informer
 from moorage.stores.standalone import Standalone
@@ -43,6 +44,7 @@ class Service:
         self.waker = Waker(cluster, informer, wake, self._enforcing) if wake else None
         self.extender = Extender(cluster, informer, self.binder, self.history, self.waker)
         self.writer: Writer | None = None
+        self.flow_control = FlowControl(QuestionLimits())
         self.last_called: dict[str, float] = {}
         self.reload_error: str | None = None
         self.reloads: Counter[str] = Counter()

@@ -1,6 +1,5 @@
 """The endpoints for placement questions from services and people."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from fastapi import FastAPI, Query, Request, Response
 
 from moorage.api.metrics import Metrics
 from moorage.api.request_info import RequestInfo
+from moorage.api.routes.asking import Asking, Readers
 from moorage.api.wire import answers, examples
 from moorage.api.wire.contract import takes
 from moorage.api.wire.replies import problems, reply
@@ -36,12 +36,12 @@ _QUERY = {
         }
     ]
 }
-_SMALL_BODY = 32 * 1024
 _BODY = "The body is JSON or YAML. It may also be bare manifests, as `kubectl apply` takes them."
 
 
 def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
     """Add the endpoints that explain and place pods, and list past decisions."""
+    readers = Readers()
 
     @app.post(
         "/v1/explain",
@@ -49,15 +49,18 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         summary="Where would this pod go, and why?",
         description=_BODY,
         response_model=answers.Explanation,
-        responses=problems(413, 422, 500, 503),
+        responses=problems(413, 422, 429, 500, 503, 504),
         openapi_extra=_QUERY | takes(ExplainRequest, {"pod": examples.POD}),
     )
     async def explain(request: Request) -> Response:
-        profile, body = _profile_in(request), await request.body()
-        with metrics.counted("explain", service.profiles, profile) as info:
-            answer = await service.explain(await _read(read_explain, info, body))
-            info.outcome = "ok" if answer["node"] else "refused"
-            return reply(answer)
+        profile = _profile_in(request)
+        with Asking(request, service.flow_control, readers) as asking:
+            await asking.receive()
+            with metrics.counted("explain", service.profiles, profile) as info:
+                spec = await _read(read_explain, info, asking)
+                answer = await asking.answer(service.explain, spec)
+                info.outcome = "ok" if answer["node"] else "refused"
+                return reply(answer)
 
     @app.post(
         "/v1/placements",
@@ -65,15 +68,18 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         summary="Where would all of these go? Or, with commit, put them there",
         description=_BODY,
         response_model=answers.Placements,
-        responses=problems(409, 413, 422, 500, 503, 507),
+        responses=problems(409, 413, 422, 429, 500, 503, 504, 507),
         openapi_extra=_QUERY | takes(PlacementRequest, {"pods": [examples.DEPLOYMENT]}),
     )
     async def placements(request: Request) -> Response:
-        profile, body = _profile_in(request), await request.body()
-        with metrics.counted("placements", service.profiles, profile) as info:
-            answer = await service.place(await _read(read_placements, info, body))
-            info.outcome = "ok" if answer["placed"] == len(answer["placements"]) else "refused"
-            return reply(answer)
+        profile = _profile_in(request)
+        with Asking(request, service.flow_control, readers) as asking:
+            await asking.receive()
+            with metrics.counted("placements", service.profiles, profile) as info:
+                spec = await _read(read_placements, info, asking)
+                answer = await asking.answer(service.place, spec)
+                info.outcome = "ok" if answer["placed"] == len(answer["placements"]) else "refused"
+                return reply(answer)
 
     @app.get(
         "/v1/decisions",
@@ -104,12 +110,9 @@ def _profile_in(request: Request) -> str | None:
     return request.query_params.get("profile")
 
 
-async def _read(reader: _Reader, info: RequestInfo, body: bytes) -> PlacementSpec:
+async def _read(reader: _Reader, info: RequestInfo, asking: Asking) -> PlacementSpec:
     kinds = info.profiles.stored_kinds
-    if len(body) < _SMALL_BODY:
-        spec = reader(Source(body), kinds)
-    else:  # Reading touches no state, so a long one can leave the event loop free.
-        spec = await asyncio.to_thread(lambda: reader(Source(body), kinds))
+    spec = await asking.read(lambda source: reader(source, kinds))
     if spec.profile is None:
         spec.profile = info.asked
     first = next(filter(len, spec.templates), None)

@@ -11,11 +11,20 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from moorage.documents.faults import Fault, InvalidInput, Json
-from moorage.errors import Conflict, NotReady, NotStored, PluginError
+from moorage.errors import (
+    Abandoned,
+    Conflict,
+    NotReady,
+    NotStored,
+    PluginError,
+    TimedOut,
+    TooBusy,
+)
 from moorage.kube.compact import as_json
 
 JSON, PROBLEM = "application/json", "application/problem+json"
-_STATUSES = {Conflict: 409, PluginError: 500, NotStored: 507}
+_STATUSES = {Abandoned: 400, Conflict: 409, PluginError: 500, TimedOut: 504, NotStored: 507}
+_RETRY_AFTER = {"Retry-After": "5"}
 
 
 class FieldError(BaseModel):
@@ -64,6 +73,8 @@ async def handle(request: Request, error: Exception) -> Response:
         return problem(error.status_code, error.detail, error.headers)
     if isinstance(error, ClientDisconnect):
         return problem(400, "the connection closed before the body was whole")
+    if isinstance(error, TooBusy):
+        return problem(429, str(error), _RETRY_AFTER)
     return problem(_STATUSES.get(type(error), 503), str(error))
 
 
@@ -75,8 +86,10 @@ _MEANINGS = {
     413: "The body is too large.",
     507: NotStored.__doc__,
     422: "The request is malformed. `errors` names each field.",
+    429: f"{TooBusy.__doc__} `Retry-After` says when.",
     500: "A plugin failed. The reply names it, and the log has the rest.",
     503: NotReady.__doc__,
+    504: TimedOut.__doc__,
 }
 
 
