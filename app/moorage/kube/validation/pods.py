@@ -1,7 +1,6 @@
 """The rules for a pod, which are also those for a workload's template."""
 
 from collections.abc import Iterable
-from itertools import chain
 
 from moorage.documents.faults import Fault, FieldPath, Json
 from moorage.kube.validation.containers import container_faults
@@ -23,7 +22,7 @@ from moorage.kube.validation.formats import (
     metadata_faults,
 )
 from moorage.kube.validation.resources import pod_level_faults
-from moorage.kube.validation.scheduling import scheduling_faults
+from moorage.kube.validation.scheduling import merged_selector_faults, scheduling_faults
 
 _NAMES = {
     **dict.fromkeys(("hostname", "subdomain"), DNS_LABEL),
@@ -44,17 +43,18 @@ def pod_refusals(metadata: Json, spec: Json) -> list[Fault]:
 
     It validates after admission, so pass the spec with a LimitRange's defaults in it.
     """
-    faults = first_few(
-        chain(
-            identity_faults(metadata),
-            metadata_faults(metadata, ("metadata",)),
-            spec_faults(spec, ("spec",), is_pod=True),
-        )
-    )
+    return first_few(_pod(metadata, spec))
+
+
+def _pod(metadata: Json, spec: Json) -> Faults:
+    yield from identity_faults(metadata)
+    yield from metadata_faults(metadata, ("metadata",))
+    yield from spec_faults(spec, ("spec",), is_pod=True)
+    if "affinity" in spec or "topologySpreadConstraints" in spec:
+        yield from merged_selector_faults(spec, metadata.get("labels") or {})
     if spec.get("nodeName") and spec.get("schedulingGates"):
         why = "cannot be set until all schedulingGates have been cleared"
-        faults.append(forbidden(("spec", "nodeName"), why))
-    return faults
+        yield forbidden(("spec", "nodeName"), why)
 
 
 def spec_faults(

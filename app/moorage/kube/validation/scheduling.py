@@ -1,13 +1,17 @@
 """The rules for node selectors, affinity, tolerations, spread constraints and gates."""
 
+from collections.abc import Iterator
+
 from moorage.documents.faults import FieldPath, Json
 from moorage.kube.affinity import PREFERRED, REQUIRED
+from moorage.kube.selectors import Labels
 from moorage.kube.validation.field_errors import (
     Faults,
     duplicate,
     entries,
     forbidden,
     invalid_value,
+    part,
     required,
 )
 from moorage.kube.validation.formats import (
@@ -19,6 +23,8 @@ from moorage.kube.validation.formats import (
     selector_faults,
     value_faults,
 )
+
+_ABOUT_PODS = ("podAffinity", "podAntiAffinity")
 
 
 def scheduling_faults(spec: Json, path: FieldPath) -> Faults:
@@ -41,6 +47,17 @@ def scheduling_faults(spec: Json, path: FieldPath) -> Faults:
             names.add(gate["name"])
 
 
+def merged_selector_faults(spec: Json, labels: Labels) -> Faults:
+    """Check a pod's selectors as they are once `matchLabelKeys` have added its own labels."""
+    rules = entries(spec, "topologySpreadConstraints", ("spec",))
+    rules += _pod_terms(spec.get("affinity") or {}, ("spec", "affinity"))
+    for path, rule in rules:
+        for index, key in enumerate(rule.get("matchLabelKeys") or ()):
+            if key in labels and key in part(part(rule, "labelSelector"), "matchLabels"):
+                why = "exists in both matchLabelKeys and labelSelector"
+                yield invalid_value((*path, "matchLabelKeys", index), key, why)
+
+
 def _affinity(affinity: Json, path: FieldPath) -> Faults:
     if nodes := affinity.get("nodeAffinity"):
         at = (*path, "nodeAffinity")
@@ -54,13 +71,19 @@ def _affinity(affinity: Json, path: FieldPath) -> Faults:
             yield from _weight(each, place)
             term = each.get("preference") or {}
             yield from _node_term(term, (*place, "preference"), any_value=True)
-    for field in ("podAffinity", "podAntiAffinity"):
+    for field in _ABOUT_PODS:
+        for place, each in entries(part(affinity, field), PREFERRED, (*path, field)):
+            yield from _weight(each, place)
+    for place, term in _pod_terms(affinity, path):
+        yield from _pod_term(term, place)
+
+
+def _pod_terms(affinity: Json, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
+    for field in _ABOUT_PODS:
         if pods := affinity.get(field):
-            for place, term in entries(pods, REQUIRED, (*path, field)):
-                yield from _pod_term(term, place)
+            yield from entries(pods, REQUIRED, (*path, field))
             for place, each in entries(pods, PREFERRED, (*path, field)):
-                yield from _weight(each, place)
-                yield from _pod_term(each["podAffinityTerm"], (*place, "podAffinityTerm"))
+                yield (*place, "podAffinityTerm"), each["podAffinityTerm"]
 
 
 def _weight(preferred: Json, path: FieldPath) -> Faults:

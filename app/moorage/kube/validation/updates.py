@@ -9,6 +9,7 @@ from moorage.kube.quantity import milli
 from moorage.kube.selectors import Selector
 from moorage.kube.validation.field_errors import forbidden, invalid_value, part
 
+_DEFAULTS = {"podManagementPolicy": "OrderedReady", "completionMode": "NonIndexed"}
 _QUANTITIES = frozenset(("requests", "limits", "overhead", "sizeLimit", "divisor"))
 _FIXED_IN_STATEFUL_SET = ("serviceName", "podManagementPolicy", "volumeClaimTemplates")
 _STATEFUL_SET_RULE = (
@@ -20,7 +21,7 @@ _STATEFUL_SET_RULE = (
 
 def update_refusals(old: Json, new: Json) -> list[Fault]:
     """Return why the API server would not let a stored workload become `new`."""
-    before, after = part(old, "spec"), part(new, "spec")
+    before, after = _DEFAULTS | part(old, "spec"), part(new, "spec")
     match new["kind"]:
         case "Deployment" | "ReplicaSet" | "DaemonSet":
             changed = ["selector"] if _selects_otherwise(before, after) else []

@@ -122,7 +122,8 @@ def _job(spec: Json, path: FieldPath) -> Faults:
     elif spec.get("backoffLimitPerIndex") is not None:
         at = (*path, "backoffLimitPerIndex")
         yield invalid_value(at, spec["backoffLimitPerIndex"], "requires indexed completion mode")
-    if selector := spec.get("selector"):
+    # Any other Job's selector is passed over, as one left in a sketch or a dump.
+    if spec.get("manualSelector") and (selector := spec.get("selector")):
         yield from selector_faults(selector, (*path, "selector"))
         yield from _selects(Selector.parse(selector), spec, path)
     yield from _template(spec, path, [])
