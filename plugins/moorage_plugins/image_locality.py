@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moorage.sdk import MAX_SCORE, CycleState, Ints, Nodes, Plugin, Pod, percent
+from moorage.sdk import MAX_SCORE, CycleState, Ints, Nodes, Plugin, Pod, ReplicaScope, percent
 
 # Less than the first is not worth a detour; the second is as good as it gets, per container.
 NEGLIGIBLE = 23 * 2**20
@@ -11,6 +11,9 @@ PLENTY = 1000 * 2**20
 
 class ImageLocality(Plugin):
     """Prefers nodes that already hold the pod's images."""
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.NODES
 
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
         spec, images = pod.spec, []

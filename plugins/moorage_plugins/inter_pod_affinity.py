@@ -19,6 +19,7 @@ from moorage.sdk import (
     PluginArgs,
     Pod,
     Refusal,
+    ReplicaScope,
     Selector,
     Skip,
 )
@@ -42,6 +43,9 @@ class InterPodAffinity(Plugin):
 
     args: Args
     watches = (kinds.NAMESPACE,)
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.CLUSTER
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
         theirs = state.once(_their_terms, pod, nodes)
@@ -164,7 +168,15 @@ def _per_domain(counts: Ints, topology_key: str, everywhere: Nodes) -> Ints:
 
 
 def _any_in_domain(counts: Ints, topology_key: str, nodes: Nodes) -> Mask:
+    if nodes.remembered(_is_unique, topology_key):
+        return nodes.take(counts > 0)
     return nodes.take(nodes.everywhere.label(topology_key).beside(counts > 0))
+
+
+def _is_unique(nodes: Nodes, topology_key: str) -> bool:
+    """Return whether every node is a domain of its own, as it usually is by hostname."""
+    sizes = np.bincount(nodes.label(topology_key).codes, minlength=1)
+    return bool(sizes[0] == 0 and sizes.max() <= 1)
 
 
 def _near_company(terms: list[PodAffinityTerm], pod: Pod, nodes: Nodes) -> Mask:

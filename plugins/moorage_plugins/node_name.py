@@ -1,10 +1,13 @@
 """The NodeName plugin, which applies a pod's `spec.nodeName`."""
 
-from moorage.sdk import CycleState, Nodes, Plugin, Pod, Refusal
+from moorage.sdk import CycleState, Nodes, Plugin, Pod, Refusal, ReplicaScope
 
 
 class NodeName(Plugin):
     """Keeps a pod that names its node to that node."""
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.NODES
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Refusal | None:
         if not pod.node_name:

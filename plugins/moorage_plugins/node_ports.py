@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from moorage.sdk import SKIP, CycleState, Detail, Nodes, Plugin, Pod, Refusal, Skip
+from moorage.sdk import SKIP, CycleState, Detail, Nodes, Plugin, Pod, Refusal, ReplicaScope, Skip
 from moorage.sdk.kube import ANY_IP
 from moorage_plugins.details import unmet
 
@@ -11,6 +11,9 @@ TAKEN = "node(s) didn't have free ports for the requested pod ports"
 
 class NodePorts(Plugin):
     """Refuses nodes where a host port that the pod needs is in use."""
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.CLUSTER if pod.host_ports else ReplicaScope.NODES
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
         return None if pod.host_ports else SKIP

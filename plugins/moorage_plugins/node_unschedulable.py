@@ -1,6 +1,6 @@
 """The NodeUnschedulable plugin, which respects `kubectl cordon`."""
 
-from moorage.sdk import CycleState, Mask, Nodes, Plugin, Pod, Refusal
+from moorage.sdk import CycleState, Mask, Nodes, Plugin, Pod, Refusal, ReplicaScope
 from moorage.sdk.kube import Taint
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
@@ -8,6 +8,9 @@ CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 class NodeUnschedulable(Plugin):
     """Keeps pods off cordoned nodes, unless they tolerate that."""
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.NODES
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Refusal | None:
         cordoned = nodes.remembered(_cordoned)

@@ -1,10 +1,13 @@
 """The SchedulingGates plugin, which applies a pod's `spec.schedulingGates`."""
 
-from moorage.sdk import Plugin, Pod
+from moorage.sdk import Plugin, Pod, ReplicaScope
 
 
 class SchedulingGates(Plugin):
     """Keeps a pod waiting until its scheduling gates are removed."""
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.NODES
 
     def pre_enqueue(self, pod: Pod) -> str | None:
         gates = pod.spec.get("schedulingGates")

@@ -2,12 +2,26 @@
 
 import numpy as np
 
-from moorage.sdk import CycleState, Detail, Ints, Mask, Nodes, Plugin, Pod, Refusal, normalize
+from moorage.sdk import (
+    CycleState,
+    Detail,
+    Ints,
+    Mask,
+    Nodes,
+    Plugin,
+    Pod,
+    Refusal,
+    ReplicaScope,
+    normalize,
+)
 from moorage.sdk.kube import Taint, Toleration, repel
 
 
 class TaintToleration(Plugin):
     """Refuses nodes with taints that the pod does not tolerate, and avoids PreferNoSchedule."""
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.NODES
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Refusal | None:
         if (tainted := nodes.remembered(_repelling, pod.constraints.tolerations)) is None:

@@ -49,9 +49,11 @@ class Codes(NamedTuple, Generic[H]):
 
     def totals(self, amounts: Array) -> Ints:
         """Add up an amount per node into an amount per code."""
-        rows = (amounts != 0).nonzero()[0]
-        totals = np.zeros(len(self.values), np.int64)
-        np.add.at(totals, self.codes.take(rows), amounts.take(rows).astype(np.int64, copy=False))
+        codes, totals = self.codes, np.zeros(len(self.values), np.int64)
+        if 4 * np.count_nonzero(amounts) < len(amounts):
+            rows = (amounts != 0).nonzero()[0]
+            codes, amounts = codes.take(rows), amounts.take(rows)
+        np.add.at(totals, codes, amounts.astype(np.int64, copy=False))
         return totals
 
 

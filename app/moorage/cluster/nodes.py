@@ -28,13 +28,14 @@ class Nodes:
     no longer than the call that got it.
     """
 
-    __slots__ = ("_table", "cluster", "rows")
+    __slots__ = ("_once", "_table", "cluster", "rows")
 
     def __init__(self, cluster: ClusterView, rows: Rows | None = None) -> None:
         self.cluster = cluster
         self.rows = rows
         """Where these nodes are among `everywhere`; None if they are all of them, in order."""
         self._table = cluster._table
+        self._once: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self._table.nodes if self.rows is None else self.rows)
@@ -66,6 +67,18 @@ class Nodes:
             result: T = self._table.results[key]
         except KeyError:
             result = self._table.keep_result(key, work(self.everywhere, *arguments))
+        return result
+
+    def once(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """Return `work(self, *arguments)`, kept with just these nodes, under `remembered`'s rules.
+
+        The replicas of a workload are scored on the same `Nodes` for as long as the same ones pass.
+        """
+        key = (work, arguments)
+        try:
+            result: T = self._once[key]
+        except KeyError:
+            result = self._once[key] = work(self, *arguments)
         return result
 
     def where(self, mask: Mask) -> "Nodes":

@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 
 from moorage.cluster.columns import Array, frozen
-from moorage.cluster.pod_query import PodQuery
+from moorage.cluster.pod_query import PodQuery, pod_tags
 from moorage.cluster.selector_index import ClauseTrie
+from moorage.kube.pod import Pod
+from moorage.kube.selectors import Labels
 
 NO_ROW = -1
 """The row of a pod whose node is not known."""
@@ -22,13 +24,15 @@ class PodCounts:
 
     def __init__(self) -> None:
         self._counts: dict[Hashable, Array] = {}
-        self.queries: ClauseTrie[PodQuery] = ClauseTrie()
+        self._queries: ClauseTrie[PodQuery] = ClauseTrie()
         """Those of the things counted that are queries, to find the ones that a pod affects."""
+        self._last_found: tuple[object, list[PodQuery]] = (None, [])
+        """What `queries_selecting` was last asked and answered. Replicas come in runs."""
 
     def fork(self) -> Self:
         """Return an independent copy."""
         twin = copy.copy(self)
-        twin._counts, twin.queries = self._counts.copy(), self.queries.fork()
+        twin._counts, twin._queries = self._counts.copy(), self._queries.fork()
         return twin
 
     def __bool__(self) -> bool:
@@ -49,11 +53,20 @@ class PodCounts:
         if len(self._counts) * (counts.nbytes + 4096) > _MOST_BYTES:
             del self._counts[oldest := next(iter(self._counts))]
             if isinstance(oldest, PodQuery):
-                self.queries.discard(oldest.clauses(), oldest)
+                self._queries.discard(oldest.clauses(), oldest)
         if isinstance(what, PodQuery):
-            self.queries.add(what.clauses(), what)
+            self._queries.add(what.clauses(), what)
         self._counts[what] = counts = frozen(counts[:size])
+        self._last_found = (None, [])
         return counts
+
+    def queries_selecting(self, pod: Pod, namespace_labels: Labels) -> list[PodQuery]:
+        """Return the kept queries that count a pod, whose namespace has these labels."""
+        asked = (pod.labels, pod.terminating, namespace_labels)
+        if asked != self._last_found[0]:
+            candidates = self._queries.candidates(pod_tags(pod.labels, namespace_labels))
+            self._last_found = asked, [q for q in candidates if q.selects(pod, namespace_labels)]
+        return self._last_found[1]
 
     def change(self, what: Hashable, row: int, by: int) -> None:
         """Add to the count at one row, if these counts are kept."""

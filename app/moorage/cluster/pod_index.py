@@ -137,6 +137,8 @@ class PodIndex:
         """Return the number of such pods on each of `size` nodes."""
         if not isinstance(what, PodQuery):
             return self._counted(what, size)
+        if (counts := self._counts.get(what, size)) is not None:  # It was its own only part.
+            return counts
         (_, broadest), *others = signed_parts(what)
         counts = self._counted(broadest, size)
         for sign, part in others:
@@ -204,9 +206,7 @@ class PodIndex:
         if not self._counts:
             return
         affected: list[Hashable] = [*uses, *chain.from_iterable(map(_parts, pod.affinity_terms))]
-        labels = self._namespace_labels(pod.namespace)
-        candidates = self._counts.queries.candidates(pod_tags(pod.labels, labels))
-        affected += [query for query in candidates if query.selects(pod, labels)]
+        affected += self._counts.queries_selecting(pod, self._namespace_labels(pod.namespace))
         for what in affected:
             self._counts.change(what, row, by)
 

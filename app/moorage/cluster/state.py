@@ -91,6 +91,16 @@ class ClusterView:
         return self._index.count(what, len(self._table.nodes))
 
 
+class NodesOnly(ClusterView):
+    """Some nodes, real or imagined, with no cluster round them: to read more is an error."""
+
+    def __init__(self, nodes: list[Node]) -> None:
+        self._table = NodeTable()
+        self._table.nodes = nodes
+        # A node may be here several times, so nothing can be found by its name.
+        del self._table.names, self._table.row_of
+
+
 class Cluster(ClusterView):
     """The whole state, with the methods that change it. It does no I/O."""
 

@@ -64,7 +64,8 @@ class NodeTable:
         self.numbering = object()
         """Replaced whenever a node leaves, which moves another to its row."""
         self.node_changes = ChangeLog()
-        self._all_changes = ChangeLog()
+        self.all_changes = ChangeLog()
+        """Those to a node's pods too."""
         self._columns: dict[Hashable, tuple[int, Any]] = {}
         self._unshared: set[Hashable] = set()
         """The columns that no fork has, which can be changed in place."""
@@ -79,7 +80,7 @@ class NodeTable:
         twin = copy.copy(self)
         twin.nodes, twin.names = self.nodes.copy(), self.names.copy()
         twin.row_of, twin.name_order = self.row_of.copy(), copy.copy(self.name_order)
-        twin.node_changes, twin._all_changes = self.node_changes.fork(), self._all_changes.fork()
+        twin.node_changes, twin.all_changes = self.node_changes.fork(), self.all_changes.fork()
         twin._columns, twin._by_membership = self._columns.copy(), self._by_membership.copy()
         self._unshared, twin._unshared = set(), set()
         twin._readers, twin.results = self._readers.fork(), self.results.copy()
@@ -99,7 +100,7 @@ class NodeTable:
     def put_pods(self, row: int, node: Node) -> None:
         """Replace a node with one that differs only in its pods."""
         self.nodes[row] = node
-        self._all_changes.note(row, len(self.nodes))
+        self.all_changes.note(row, len(self.nodes))
 
     def remove(self, name: str) -> None:
         """Remove a node. Rows stay dense: the last node moves into the gap."""
@@ -159,7 +160,7 @@ class NodeTable:
         With `pods`, a change to a node's pods counts too. If `of` gives several values, all the
         nodes' first ones lie together in memory, and so on.
         """
-        log = self._all_changes if pods else self.node_changes
+        log = self.all_changes if pods else self.node_changes
         kept: tuple[int, Array] = self._columns.get(key, _UNBUILT)
         position, column = kept
         if position == log.position:
@@ -178,7 +179,7 @@ class NodeTable:
 
     def codes(self, key: Hashable, of: Callable[[Node], Any], pods: bool) -> Codes[Any]:
         """Return `of(node)` like `column`, but as codes for the distinct values."""
-        log = self._all_changes if pods else self.node_changes
+        log = self.all_changes if pods else self.node_changes
         kept = self._columns.get(key)
         codes: Codes[Any]
         if kept and kept[0] == log.position:
@@ -210,6 +211,6 @@ class NodeTable:
             del self._columns[oldest]
 
     def _touch(self, row: int) -> None:
-        self._all_changes.note(row, len(self.nodes))
+        self.all_changes.note(row, len(self.nodes))
         self.node_changes.note(row, len(self.nodes))
         self.results.clear()

@@ -26,6 +26,7 @@ from moorage.sdk import (
     Plugin,
     Pod,
     Refusal,
+    ReplicaScope,
 )
 
 
@@ -163,6 +164,12 @@ def _nomination_or_none(result: object) -> object:
     return result
 
 
+def _scope(result: object) -> object:
+    if not isinstance(result, ReplicaScope):
+        raise BadResult("returned neither a ReplicaScope nor None")
+    return result
+
+
 def _annotations(result: object) -> object:
     # The API server would store a malformed key, and then refuse every later change to the pod.
     if result is not None and not (
@@ -184,6 +191,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "permit": _refusal_or_none,
     "pre_bind": _refusal_or_none,
     "bind": lambda result: result if result is SKIP else _refusal_or_none(result),
+    "replica_scope": _scope,
     "warning": lambda text: text and str(text),
 }
 # What an optional plugin is taken to have returned when it fails. For other methods, None.

@@ -125,9 +125,9 @@ def filter_nodes(
 ) -> Filtered:
     """Run preEnqueue, preFilter and filter on these rows, or on all nodes."""
     cluster = without_self(cluster, pod)
-    filtered = _filter(profile, cluster, pod, rows)
-    if cluster.nominated and not filtered.refused_outright:
-        _respect_nominations(profile, cluster, pod, filtered)
+    filtered = run_filters(profile, cluster, pod, rows)
+    if cluster.nominated:
+        respect_nominations(profile, cluster, pod, filtered)
     return filtered
 
 
@@ -190,7 +190,8 @@ def _assumed_storage(cluster: Cluster, pod: Pod, annotations: dict[str, str]) ->
     return filter(None, (cluster.assumed.newest(kind, key) for kind, key in used))
 
 
-def _filter(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> Filtered:
+def run_filters(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> Filtered:
+    """Filter the state as it is, with no regard to nominations or to the pod's own hold."""
     state, nodes = CycleState(cluster, pod), Nodes(cluster, rows)
     filtered = Filtered(state, nodes, every(len(nodes)), [])
     skipped = _pre_filter(profile, pod, filtered)
@@ -240,8 +241,10 @@ def _refuse_outright(filtered: Filtered, plugin: str, refusal: Refusal) -> None:
     filtered.refused_outright = refusal.reason
 
 
-def _respect_nominations(profile: Profile, cluster: Cluster, pod: Pod, filtered: Filtered) -> None:
-    """A node must also pass with the pods that were promised it, unless they rank lower."""
+def respect_nominations(profile: Profile, cluster: Cluster, pod: Pod, filtered: Filtered) -> None:
+    """Refuse the nodes that fail with the pods that were promised them, unless those rank lower."""
+    if filtered.refused_outright:
+        return
     promised: dict[int, list[Pod]] = {}
     for other in cluster.nominated.values():
         row = cluster.table.row_of.get(other.nominated_node_name)
@@ -255,7 +258,7 @@ def _respect_nominations(profile: Profile, cluster: Cluster, pod: Pod, filtered:
         fork = fork or cluster.fork()
         for other in others:
             fork.put_pod(other.on(other.nominated_node_name))
-        crowded = _filter(profile, fork, pod, np.array([row]))
+        crowded = run_filters(profile, fork, pod, np.array([row]))
         for other in others:
             fork.remove_pod(other.key)
         if crowded.rejections:

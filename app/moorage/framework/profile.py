@@ -39,6 +39,7 @@ from moorage.sdk import (
     Plugin,
     Pod,
     Refusal,
+    ReplicaScope,
     Skip,
     Trial,
 )
@@ -89,6 +90,7 @@ class Profile:
     bind: list[Hook[[CycleState, Pod, Binding], Skip | Refusal | None]]
     post_bind: list[BindingHook]
     warning: list[Hook[[CycleState, Pod], str | None]]
+    replica_scope: list[Hook[[Pod], ReplicaScope | None]]
     refusal_detail: dict[str, Hook[..., Any]]
     """By plugin. `framework.detail` says what each takes."""
 
@@ -127,6 +129,7 @@ class Profile:
             for name, plugin in self.plugins.items()
             if type(plugin).warning is not Plugin.warning
         ]
+        self.replica_scope = list(self._scoping())
         self.refusal_detail = dict(self._detailing())
 
     def count_refusals(self, rejections: Iterable[Rejection]) -> None:
@@ -148,6 +151,18 @@ class Profile:
         if (refresher := self.refreshers.get(name)) and method in _DECIDING:
             call = _unless_stale(refresher, call, AS_IF_ABSENT.get(method))
         return Hook(name, point, call, READERS.get(method), self.stats[name, point], fallback)
+
+    def _scoping(self) -> Iterator[Hook[..., Any]]:
+        """A scope is not inherited, since a subclass may read more than its base does.
+
+        Nor does it count for a plugin that may drop out at any time, or that has outside data.
+        """
+        point = "replica_scope"
+        unsteady = {*self.settings.optional_plugins, *self.refreshers}
+        unsteady.update(hook.plugin for _, hook in self.lookups)
+        for name, plugin in self.plugins.items():
+            if point in vars(type(plugin)) and name not in unsteady:
+                yield self._hook(name, point, point, getattr(plugin, point))
 
     def _detailing(self) -> Iterator[tuple[str, Hook[..., Any]]]:
         """Every plugin is optional here, since a detail must never cost an answer."""

@@ -86,6 +86,10 @@ def problems(plugin: type[Plugin]) -> Iterator[str]:
         or not _takes(plugin, "refusal_detail", "state, pod, nodes, reason")
     ):
         yield "write def refusal_detail(self, state, pod, nodes, reason)"
+    if (scope := getattr(plugin, "replica_scope", None)) and (
+        inspect.iscoroutinefunction(scope) or not _takes(plugin, "replica_scope", "pod")
+    ):
+        yield "write def replica_scope(self, pod)"
     for point in ("filter", "score"):
         if hasattr(plugin, point) and hasattr(plugin, f"{point}_node"):
             yield f"it has both {point} and {point}_node; keep one"

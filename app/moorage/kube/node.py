@@ -85,6 +85,14 @@ class Node:
         manifest: Json = orjson.loads(self.json)
         return manifest
 
+    def is_as_full_as(self, other: "Node") -> bool:
+        """Whether both have as many pods, which request as much."""
+        return (
+            len(self.pods) == len(other.pods)
+            and self.requested == other.requested
+            and self.scoring_requested == other.scoring_requested
+        )
+
     def with_pods(self, pods: tuple[Pod, ...]) -> "Node":
         """Return this node with more pods on it, and their requests counted."""
         return self._changed(self.pods + pods, pods, 1)

@@ -1,5 +1,6 @@
 """Scoring arithmetic that gives Go's results, which NumPy's operators do not."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +11,8 @@ from moorage.sdk.plugin import MAX_SCORE
 # Up to here a float holds part * 100 exactly, and its quotient never rounds up to a whole number.
 EXACT_IN_FLOAT = 2**53 // MAX_SCORE
 _SMALL = 512
+# Adding 0.5 itself would round this very number up. With it, every half still reaches the whole.
+_BELOW_HALF = math.nextafter(0.5, 0)
 
 
 def percent(part: Array, whole: Array | int) -> Ints:
@@ -25,9 +28,7 @@ def percent(part: Array, whole: Array | int) -> Ints:
 
 def round_half_up(values: Array) -> Ints:
     """Round numbers that are not negative as Go does; NumPy sends halves to the even side."""
-    whole = values.astype(np.int64)
-    whole += values - whole >= 0.5
-    return whole
+    return (values + _BELOW_HALF).astype(np.int64)
 
 
 def normalize(scores: Ints, *, reverse: bool = False) -> Ints:

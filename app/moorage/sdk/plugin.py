@@ -61,6 +61,20 @@ class Only(NamedTuple):
     names: frozenset[str]
 
 
+class ReplicaScope(enum.Enum):
+    """From `replica_scope`: what a plugin's answers for the replicas of a pod depend on.
+
+    In no scope may they depend on the pod's name, on the time, or on data from outside.
+    """
+
+    NODES = enum.auto()
+    """The nodes without their pods, and the pod without its labels and claims."""
+    REQUESTS = enum.auto()
+    """Also how many pods the node in question has, and what they request in all."""
+    CLUSTER = enum.auto()
+    """Anything in the state, and the pod's labels and claims."""
+
+
 class CycleState(dict[Hashable, Any]):
     """Scratch space that lasts for one attempt at one pod, shared by its plugins."""
 

@@ -5,7 +5,18 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from moorage.sdk import CycleState, Detail, Ints, Nodes, Plugin, PluginArgs, Pod, Refusal, percent
+from moorage.sdk import (
+    CycleState,
+    Detail,
+    Ints,
+    Nodes,
+    Plugin,
+    PluginArgs,
+    Pod,
+    Refusal,
+    ReplicaScope,
+    percent,
+)
 from moorage_plugins.details import unmet
 
 
@@ -27,6 +38,9 @@ class NodeLabel(Plugin):
             return self
 
     args: Args
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.NODES
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Refusal:
         present, absent = self.args.present_labels, self.args.absent_labels

@@ -4,13 +4,16 @@ import json
 
 import numpy as np
 
-from moorage.sdk import MAX_SCORE, CycleState, Ints, Node, Nodes, Plugin, Pod
+from moorage.sdk import MAX_SCORE, CycleState, Ints, Node, Nodes, Plugin, Pod, ReplicaScope
 
 ANNOTATION = "scheduler.alpha.kubernetes.io/preferAvoidPods"
 
 
 class NodePreferAvoidPods(Plugin):
     """Avoids nodes whose annotation names the pod's ReplicaSet or ReplicationController."""
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.NODES
 
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
         owner = pod.controller or {}

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from moorage.sdk import CycleState, Ints, Nodes, Plugin, PluginArgs, Pod
+from moorage.sdk import CycleState, Ints, Nodes, Plugin, PluginArgs, Pod, ReplicaScope
 from moorage_plugins.node_resources.strategies import Shape, least_allocated, most_allocated, ratio
 from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resource, Resources, Scoring
 
@@ -27,6 +27,9 @@ class NodeResourcesLeastAllocated(_ByResources):
         super().__init__(args)
         self.scoring = Scoring(least_allocated, args.resources, assuming=True)
 
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.REQUESTS
+
 
 class NodeResourcesMostAllocated(_ByResources):
     """Prefers full nodes."""
@@ -36,6 +39,9 @@ class NodeResourcesMostAllocated(_ByResources):
     def __init__(self, args: _ResourceArgs) -> None:
         super().__init__(args)
         self.scoring = Scoring(most_allocated, args.resources, assuming=True)
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.REQUESTS
 
 
 class _UncappedResource(Resource):
@@ -52,3 +58,6 @@ class RequestedToCapacityRatio(_ByResources):
     def __init__(self, args: Args) -> None:
         super().__init__(args)
         self.scoring = Scoring(ratio(args.shape), args.resources or [], assuming=True)
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.REQUESTS

@@ -15,6 +15,7 @@ from moorage.sdk import (
     Plugin,
     Pod,
     Refusal,
+    ReplicaScope,
     Selector,
     Skip,
     normalize,
@@ -35,6 +36,9 @@ class NodeAffinity(Plugin):
     def __init__(self, args: NodeAffinityArgs) -> None:
         super().__init__(args)
         self.added = NodeAffinityTerms.parse(args.model_dump(by_alias=True)["addedAffinity"])
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.NODES
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | Only | Refusal | None:
         if not _is_choosy(pod) and self.added.required is None:

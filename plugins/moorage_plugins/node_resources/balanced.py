@@ -15,6 +15,7 @@ from moorage.sdk import (
     Plugin,
     PluginArgs,
     Pod,
+    ReplicaScope,
     Skip,
 )
 from moorage_plugins.node_resources.room import Amounts
@@ -43,6 +44,9 @@ class NodeResourcesBalancedAllocation(Plugin):
         super().__init__(args)
         self.names = [resource.name for resource in args.resources]
         self.scoring = Scoring(_balance, args.resources, assuming=False)
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.REQUESTS
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
         return None if self._concerns(pod) else SKIP

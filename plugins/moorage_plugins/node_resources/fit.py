@@ -6,7 +6,18 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from moorage.sdk import CycleState, Detail, Ints, Mask, Nodes, Plugin, PluginArgs, Pod, Refusal
+from moorage.sdk import (
+    CycleState,
+    Detail,
+    Ints,
+    Mask,
+    Nodes,
+    Plugin,
+    PluginArgs,
+    Pod,
+    Refusal,
+    ReplicaScope,
+)
 from moorage.sdk.kube import is_extended_resource, qualified_name
 from moorage_plugins.details import cpus, size
 from moorage_plugins.node_resources.room import Room
@@ -66,6 +77,9 @@ class NodeResourcesFit(Plugin):
         strategy, ratio = args.scoring_strategy, args.scoring_strategy.requested_to_capacity_ratio
         scorer = STRATEGIES[strategy.type](ratio.shape if ratio else [])
         self.scoring = Scoring(scorer, strategy.resources, assuming=True)
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.REQUESTS
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> list[Refusal]:
         requests, refusals = pod.requests, []

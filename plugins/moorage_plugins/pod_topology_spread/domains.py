@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage.sdk import Codes, Mask, Nodes, Pod, Selector
+from moorage.sdk import Codes, Ints, Mask, Nodes, Pod, PodSelector, Selector
 from moorage.sdk.kube import NodeSelector, SpreadConstraint, Toleration, repel
 from moorage_plugins.node_affinity import meeting
 
@@ -15,8 +15,8 @@ class Domains(NamedTuple):
     """A topology key's values over all the nodes of the cluster."""
 
     codes: Codes[str]
-    eligible: Mask
-    """The nodes whose pods count."""
+    eligible: Mask | None
+    """The nodes whose pods count; None if all do."""
     open: Mask
     """By code, whether the domain has an eligible node."""
 
@@ -34,6 +34,19 @@ class Domains(NamedTuple):
             wanted if constraint.honor_affinity else _ANY_NODE,
             wishes.tolerations if constraint.honor_taints else None,
         )
+
+    def pods(self, constraint: SpreadConstraint, pod: Pod, nodes: Nodes) -> Ints:
+        """Return, by code, how many of the pods that a constraint selects are in each domain."""
+        counts = pod_counts(constraint, pod, nodes.everywhere)
+        return self.codes.totals(counts if self.eligible is None else counts * self.eligible)
+
+
+def pod_counts(constraint: SpreadConstraint, pod: Pod, nodes: Nodes) -> Ints:
+    """Return how many of the pods that a constraint selects are on each node."""
+    if not constraint.selector.requirements:  # kube-scheduler counts nothing for `{}`.
+        return np.zeros(len(nodes), np.int64)
+    selector = PodSelector(constraint.selector, frozenset([pod.namespace]))
+    return nodes.count(selector, terminating=False)
 
 
 def labelled(nodes: Nodes, keys: tuple[str, ...]) -> Mask:
@@ -55,4 +68,4 @@ def _domains(
     if tolerations is not None:
         eligible &= nodes.taints().map(lambda taints: not repel(taints or (), tolerations))
     codes = nodes.label(topology_key)
-    return Domains(codes, eligible, codes.occupied(eligible))
+    return Domains(codes, None if eligible.all() else eligible, codes.occupied(eligible))

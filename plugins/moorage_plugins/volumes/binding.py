@@ -19,6 +19,7 @@ from moorage.sdk import (
     PluginArgs,
     Pod,
     Refusal,
+    ReplicaScope,
     Selector,
     Skip,
     units,
@@ -73,6 +74,9 @@ class VolumeBinding(Plugin):
         kinds.CSI_NODE,
         kinds.STORAGE_CAPACITY,
     )
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.CLUSTER if pod.claims else ReplicaScope.NODES
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | Refusal | None:
         if not pod.claims:

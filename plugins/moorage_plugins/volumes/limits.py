@@ -17,6 +17,7 @@ from moorage.sdk import (
     Plugin,
     Pod,
     Refusal,
+    ReplicaScope,
     Skip,
 )
 from moorage.sdk.kube import MIGRATED, Claim, Disk, disks, kinds
@@ -45,6 +46,9 @@ class NodeVolumeLimits(Plugin):
         kinds.CSI_NODE,
         kinds.VOLUME_ATTACHMENT,
     )
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.CLUSTER if pod.claims or pod.disks else ReplicaScope.NODES
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
         return None if pod.claims or pod.disks else SKIP

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from moorage.sdk import SKIP, CycleState, Nodes, Plugin, Pod, Refusal, Skip
+from moorage.sdk import SKIP, CycleState, Nodes, Plugin, Pod, Refusal, ReplicaScope, Skip
 from moorage.sdk.kube import kinds
 from moorage_plugins.volumes.claims import hopeless, quoted
 
@@ -26,6 +26,9 @@ class VolumeRestrictions(Plugin):
     """Keeps apart pods that cannot share a disk or a ReadWriteOncePod claim."""
 
     watches = (kinds.CLAIM,)
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.CLUSTER if pod.claims or pod.disks else ReplicaScope.NODES
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | Refusal | None:
         for claim in pod.claims:

@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from moorage.sdk import SKIP, ClusterView, CycleState, Nodes, Plugin, Pod, Refusal, Skip
+from moorage.sdk import (
+    SKIP,
+    ClusterView,
+    CycleState,
+    Nodes,
+    Plugin,
+    Pod,
+    Refusal,
+    ReplicaScope,
+    Skip,
+)
 from moorage.sdk.kube import OLD_REGION, OLD_ZONE, REGION, ZONE, kinds
 from moorage_plugins.volumes.claims import (
     class_name,
@@ -20,6 +30,9 @@ class VolumeZone(Plugin):
     """Keeps a pod in the zones and regions that its volumes are labelled with."""
 
     watches = (kinds.CLAIM, kinds.VOLUME, kinds.STORAGE_CLASS)
+
+    def replica_scope(self, pod: Pod) -> ReplicaScope:
+        return ReplicaScope.CLUSTER if pod.claims else ReplicaScope.NODES
 
     def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | Refusal | None:
         if not pod.claims:

@@ -1,0 +1,88 @@
+"""How crowded each node's domains are, which is what soft spread constraints score."""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from moorage.sdk import Ints, Mask, Nodes, Pod
+from moorage.sdk.kube import HOSTNAME, SpreadConstraint, round_half_up
+from moorage_plugins.pod_topology_spread.domains import Domains, labelled, pod_counts
+
+LEFT_OUT = -1
+"""The crowding of a node that lacks a label that it needs."""
+
+_Floats: TypeAlias = np.typing.NDArray[np.floating[Any]]
+
+
+class _Spanned(NamedTuple):
+    """Some nodes' domains for one topology key."""
+
+    codes: np.typing.NDArray[np.intp]
+    size: int
+    """How many domains the nodes that are not left out have between them."""
+
+
+def crowding_of(
+    constraints: list[SpreadConstraint], pod: Pod, nodes: Nodes, keys: tuple[str, ...]
+) -> Ints:
+    """Return each node's crowding under some constraints. A node needs all of `keys` as labels."""
+    total: _Floats | None = None
+    for constraint in constraints:
+        of = _by_host if constraint.topology_key == HOSTNAME else _by_domain
+        crowding = of(constraint, pod, nodes, keys)
+        total = crowding if total is None else np.add(total, crowding, out=total)
+    if total is None:
+        return np.zeros(len(nodes), np.int64)
+    scores = round_half_up(total)
+    if (left_out := nodes.once(_lacking, keys)) is not None:
+        scores[left_out] = LEFT_OUT
+    return scores
+
+
+def _weighed(constraint: SpreadConstraint, counts: Ints, domains: int) -> _Floats:
+    # Among many domains each holds few pods, so a pod there must weigh more.
+    crowding = counts * math.log(domains + 2)
+    crowding += constraint.max_skew - 1
+    return crowding
+
+
+def _by_host(
+    constraint: SpreadConstraint, pod: Pod, nodes: Nodes, keys: tuple[str, ...]
+) -> _Floats:
+    """Return each node's crowding by its own pods; 0 if it lacks the label."""
+    left_out = nodes.once(_lacking, keys)
+    ranked = len(nodes) - (0 if left_out is None else int(np.count_nonzero(left_out)))
+    crowding = _weighed(constraint, pod_counts(constraint, pod, nodes), ranked)
+    if (nameless := nodes.once(_lacking, (HOSTNAME,))) is not None:
+        crowding[nameless] = 0
+    return crowding
+
+
+def _by_domain(
+    constraint: SpreadConstraint, pod: Pod, nodes: Nodes, keys: tuple[str, ...]
+) -> _Floats:
+    """Return each node's crowding by the pods in its domain; 0 if it lacks the label."""
+    domains = Domains.of(constraint, pod, nodes, keys)
+    totals = domains.pods(constraint, pod, nodes)
+    if blank := domains.codes.code_of.get(""):  # Here that and a missing label are one domain.
+        totals[blank] += totals[0]
+    spanned = nodes.once(_spanned, constraint.topology_key, keys)
+    crowding = _weighed(constraint, totals, spanned.size)
+    crowding[0] = 0
+    return crowding.take(spanned.codes, mode="clip")
+
+
+def _lacking(nodes: Nodes, keys: tuple[str, ...]) -> Mask | None:
+    """Return the nodes that lack one of these labels, or None if no node of the cluster does."""
+    having = nodes.remembered(labelled, keys)
+    return None if np.count_nonzero(having) == len(having) else ~nodes.take(having)
+
+
+def _spanned(nodes: Nodes, topology_key: str, keys: tuple[str, ...]) -> _Spanned:
+    domains, left_out = nodes.label(topology_key), nodes.once(_lacking, keys)
+    spanned = np.zeros(len(domains.values), bool)
+    spanned[domains.codes if left_out is None else domains.codes[~left_out]] = True
+    if blank := domains.code_of.get(""):
+        spanned[blank], spanned[0] = spanned[blank] | spanned[0], False
+    return _Spanned(domains.codes, int(np.count_nonzero(spanned)))
