@@ -7,11 +7,19 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks import chart, labels, large, peer, scale, verbs
+from benchmarks import chart, labels, large, peer, replicas, scale, verbs
 from benchmarks.cluster import WORKLOADS
 
-SUITES = {"peer": peer, "verbs": verbs, "scale": scale, "labels": labels, "large": large}
+SUITES = {
+    "peer": peer,
+    "verbs": verbs,
+    "scale": scale,
+    "labels": labels,
+    "large": large,
+    "replicas": replicas,
+}
 AT_LEAST = {f"peer.decide.{w}.times_faster": 10 for w in WORKLOADS} | {"peer.attached.share": 0.7}
+AT_LEAST |= {f"replicas.{shape}.times_faster": 2 for shape in replicas.SHAPES}
 AT_MOST = {
     "verbs.names.ratio": 3,
     "verbs.whole.ratio": 2,
@@ -20,6 +28,7 @@ AT_MOST = {
     "scale.ten_times_the_nodes.ratio": 10,
     "large.peak_mib": 1024,
     "large.ratio": 5,
+    **{f"replicas.{shape}.differing": 0 for shape in replicas.SHAPES},
     **{f"labels.{s}.{ask}.ratio": 1.5 for s in labels.SHAPES for ask in labels.ASKS},
 }
 
