@@ -1,6 +1,7 @@
 """A pod's siblings: the pods that share its Services and its controller."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TypeAlias
 
 from moorage.sdk import ClusterView, Json, Kind, Pod, Selector
@@ -20,7 +21,7 @@ _ServiceIndex: TypeAlias = dict[tuple[str, str], dict[_Strings, dict[object, lis
 def services_of(pod: Pod, cluster: ClusterView) -> list[tuple[str, Selector]]:
     """Return the name and selector of each Service that selects the pod, by name."""
     index, labels, found = cluster.derived(kinds.SERVICE, _indexed), pod.labels, []
-    for first_key in labels:
+    for first_key in labels if index else ():
         for keys, by_values in index.get((pod.namespace, first_key), {}).items():
             for name in by_values.get(tuple(map(labels.get, keys)), ()):
                 found.append((name, Selector.of({key: labels[key] for key in keys})))
@@ -29,19 +30,22 @@ def services_of(pod: Pod, cluster: ClusterView) -> list[tuple[str, Selector]]:
 
 def sibling_selector(pod: Pod, cluster: ClusterView) -> Selector:
     """Return what the pod's Services and controller all select; empty if it has none."""
-    requirements = list(pod.owner_selector.requirements) if pod.owner_selector else []
-    for _, of_service in services_of(pod, cluster):
-        requirements += of_service.requirements
-    owner = pod.controller
-    if owner and (kind := _BY_REFERENCE.get((owner.get("apiVersion"), owner.get("kind")))):
-        controller = cluster.get(kind, f"{pod.namespace}/{owner.get('name')}") or {}
+    parts = [pod.owner_selector] if pod.owner_selector else []
+    parts += [selector for _, selector in services_of(pod, cluster)]
+    if (owner := pod.owner) and (kind := _BY_REFERENCE.get((owner.api_version, owner.kind))):
+        controller = cluster.get(kind, f"{pod.namespace}/{owner.name}") or {}
         selector = (controller.get("spec") or {}).get("selector")
         if selector and kind is kinds.REPLICATION_CONTROLLER:
-            requirements = [each for each in requirements if each.key not in selector]
-            requirements += Selector.of(selector).requirements
-        elif selector:
-            requirements += Selector.parse(selector).requirements
-    return _EMPTY.also(requirements) if requirements else _EMPTY
+            others = (each for part in parts for each in part.requirements)
+            return Selector.of(selector).also(each for each in others if each.key not in selector)
+        if selector:
+            parts.append(Selector.parse(selector))
+    return _joined(*parts) if parts else _EMPTY
+
+
+@lru_cache(maxsize=1024)
+def _joined(*parts: Selector) -> Selector:
+    return _EMPTY.also(each for part in parts for each in part.requirements)
 
 
 def _indexed(services: Iterable[Json]) -> _ServiceIndex:

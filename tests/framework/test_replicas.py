@@ -13,7 +13,7 @@ from moorage.cluster.state import Cluster
 from moorage.errors import PluginError
 from moorage.framework.cycle import decide, hold_for
 from moorage.framework.detail import detail_of
-from moorage.framework.replicas import Replicas
+from moorage.framework.replicas import ReplicaScheduler
 from moorage.kube.pod import Pod
 from moorage.sdk import SKIP, Only, Plugin, Refusal, ReplicaScope, Selector, normalize
 from moorage_plugins.node_resources.fit import NodeResourcesFit
@@ -183,13 +183,17 @@ def disturbed(dice, cluster, prototype, serial):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REPLICA_SEEDS", 30))))
 def test_replicas_are_decided_as_one_by_one(seed):
-    assert list(story(seed, Replicas().decide)) == list(story(seed, decide))
+    assert list(story(seed, ReplicaScheduler().decide)) == list(story(seed, decide))
 
 
 def placed(count, *plugins, nodes=50, cpu="1"):
     """Place so many replicas, and return the profile that counted its plugins' calls."""
     config = with_plugins(*(plugin.__name__ for plugin in plugins))
-    profile, replicas, prototype = profile_of(config, plugins), Replicas(), Pod.parse(pod(cpu=cpu))
+    profile, replicas, prototype = (
+        profile_of(config, plugins),
+        ReplicaScheduler(),
+        Pod.parse(pod(cpu=cpu)),
+    )
     cluster = Cluster(parsed(node(f"n{i}")) for i in range(nodes))
     for i in range(count):
         replica = prototype.replica(f"web-{i}")

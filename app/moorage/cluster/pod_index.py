@@ -205,7 +205,9 @@ class PodIndex:
             self._counts, self._shares_counts = self._counts.fork(), False
         if not self._counts:
             return
-        affected: list[Hashable] = [*uses, *chain.from_iterable(map(_parts, pod.affinity_terms))]
+        affected: list[Hashable] = [*uses]
+        for term in pod.affinity_terms:
+            affected += _parts(term)
         affected += self._counts.queries_selecting(pod, self._namespace_labels(pod.namespace))
         for what in affected:
             self._counts.change(what, row, by)

@@ -125,7 +125,7 @@ def filter_nodes(
 ) -> Filtered:
     """Run preEnqueue, preFilter and filter on these rows, or on all nodes."""
     cluster = without_self(cluster, pod)
-    filtered = run_filters(profile, cluster, pod, rows)
+    filtered = _filter(profile, cluster, pod, rows)
     if cluster.nominated:
         respect_nominations(profile, cluster, pod, filtered)
     return filtered
@@ -138,18 +138,26 @@ def filter_one(profile: Profile, cluster: Cluster, pod: Pod, node_name: str) -> 
 
 def score_nodes(profile: Profile, state: CycleState, pod: Pod, nodes: Nodes) -> Scored:
     """Run preScore and score on one or more nodes, and add up the weighted scores."""
+    totals, by_plugin = np.zeros(len(nodes), np.int64), {}
+    for plugin, scores in run_scorers(profile, state, pod, nodes):
+        if (weight := profile.resolved.weights[plugin]) != 1:
+            scores = scores * weight
+        by_plugin[plugin] = scores
+        totals += scores
+    return Scored(nodes, totals, by_plugin)
+
+
+def run_scorers(
+    profile: Profile, state: CycleState, pod: Pod, nodes: Nodes
+) -> Iterator[tuple[str, Ints]]:
+    """Run preScore, and yield each scorer's name with its normalized scores."""
     skipped = set()
     for pre_score in profile.pre_score:
         if pre_score.run(state, pod, nodes) is SKIP:
             skipped.add(pre_score.plugin)
-    totals, by_plugin, weights = np.zeros(len(nodes), np.int64), {}, profile.resolved.weights
     for hook in profile.score:
         if hook.plugin not in skipped and (scores := hook.run(state, pod, nodes)) is not None:
-            if (weight := weights[hook.plugin]) != 1:
-                scores = scores * weight
-            by_plugin[hook.plugin] = scores
-            totals += scores
-    return Scored(nodes, totals, by_plugin)
+            yield hook.plugin, scores
 
 
 def score_alone(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows) -> Scored:
@@ -190,22 +198,25 @@ def _assumed_storage(cluster: Cluster, pod: Pod, annotations: dict[str, str]) ->
     return filter(None, (cluster.assumed.newest(kind, key) for kind, key in used))
 
 
-def run_filters(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> Filtered:
-    """Filter the state as it is, with no regard to nominations or to the pod's own hold."""
-    state, nodes = CycleState(cluster, pod), Nodes(cluster, rows)
-    filtered = Filtered(state, nodes, every(len(nodes)), [])
-    skipped = _pre_filter(profile, pod, filtered)
-    remaining = filtered.count_passing()
-    for hook in profile.filter:
-        if remaining and hook.plugin not in skipped:
-            for rejection in hook.run(state, pod, nodes, filtered.passing):
-                filtered.rejections.append(rejection)
-                filtered.passing[rejection.at] = False
-                remaining -= len(rejection.at)
+def _filter(profile: Profile, cluster: Cluster, pod: Pod, rows: Rows | None) -> Filtered:
+    nodes = Nodes(cluster, rows)
+    filtered = Filtered(CycleState(cluster, pod), nodes, every(len(nodes)), [])
+    run_filters(profile, pod, filtered, run_pre_filters(profile, pod, filtered))
     return filtered
 
 
-def _pre_filter(profile: Profile, pod: Pod, filtered: Filtered) -> set[str]:
+def run_filters(profile: Profile, pod: Pod, filtered: Filtered, skipped: set[str]) -> None:
+    """Take out the nodes that each filter refuses, until none is left."""
+    remaining = filtered.count_passing()
+    for hook in profile.filter:
+        if remaining and hook.plugin not in skipped:
+            for rejection in hook.run(filtered.state, pod, filtered.nodes, filtered.passing):
+                filtered.rejections.append(rejection)
+                filtered.passing[rejection.at] = False
+                remaining -= len(rejection.at)
+
+
+def run_pre_filters(profile: Profile, pod: Pod, filtered: Filtered) -> set[str]:
     """Refuse the pod or narrow its nodes, and return the plugins that skip it."""
     state, nodes = filtered.state, filtered.nodes
     for gating in profile.pre_enqueue:
@@ -258,7 +269,7 @@ def respect_nominations(profile: Profile, cluster: Cluster, pod: Pod, filtered: 
         fork = fork or cluster.fork()
         for other in others:
             fork.put_pod(other.on(other.nominated_node_name))
-        crowded = run_filters(profile, fork, pod, np.array([row]))
+        crowded = _filter(profile, fork, pod, np.array([row]))
         for other in others:
             fork.remove_pod(other.key)
         if crowded.rejections:

@@ -59,6 +59,8 @@ class NodeAnswers:
         self.scores, self._masks = self._ask(changing, cluster)
         self.scores += self._fixed_scores
         self.refusing |= {h.plugin: m for h, m in zip(changing.filters, self._masks, strict=True)}
+        self.revision = 0
+        """Rises whenever `refusing` changes."""
         self._ahead: dict[int, list[_Answer]] = {}
         """By row, with the next answer last."""
         self._unforeseen = every(len(self.scores))
@@ -95,7 +97,9 @@ class NodeAnswers:
             return False
         _, self.scores[row], refused = ahead.pop()
         for mask, is_refused in zip(self._masks, refused, strict=True):
-            mask[row] = is_refused
+            if mask.item(row) != is_refused:
+                mask[row] = is_refused
+                self.revision += 1
         self._unused -= 1
         if not ahead:
             self._unforeseen[row] = True

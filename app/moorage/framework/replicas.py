@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moorage.cluster.columns import every
 from moorage.cluster.state import Cluster
 from moorage.framework.adapters import Rejection
 from moorage.framework.cycle import (
@@ -18,6 +19,8 @@ from moorage.framework.cycle import (
     decide,
     respect_nominations,
     run_filters,
+    run_pre_filters,
+    run_scorers,
     score_nodes,
 )
 from moorage.framework.hook import Hook, HookStats
@@ -31,7 +34,7 @@ _PLAIN_AT_FIRST = 2  # Keeping answers costs more than it saves, if so few pods 
 _MOST_FEASIBLE = 2**18
 
 
-class Replicas:
+class ReplicaScheduler:
     """Decides pods as `cycle.decide` does, and sooner for those that are like earlier ones.
 
     The cluster may change in any way between calls. It keeps its last few workloads' answers.
@@ -127,10 +130,14 @@ class _ShortCycle:
         self._relative = _with(profile, pre_score=[], score=_of(relative - changing, scorers))
         self._feasible: dict[bytes, _Feasible] = {}
         others = profile.plugins.keys() - kept
+        self._nodes = nodes
+        self._other_filters = {hook.plugin for hook in _of(others, profile.filter)}
+        self._unopposed: tuple[int, Filtered] | None = None
+        """The last result in which no other plugin had a say, with the answers' revision then."""
         self._rest = _with(
             profile,
             pre_enqueue=_of(others, profile.pre_enqueue),
-            pre_filter=[*self._restoring(), *_of(others, profile.pre_filter)],
+            pre_filter=_of(others, profile.pre_filter),
             filter=[
                 _stand_in(hook, self.answers.refusing[hook.plugin]) if name in kept else hook
                 for hook in profile.filter
@@ -141,7 +148,7 @@ class _ShortCycle:
         )
 
     def decide(self, cluster: Cluster, pod: Pod) -> Decision:
-        filtered = run_filters(self._rest, cluster, pod, None)
+        filtered = self._filter(cluster, pod)
         if cluster.nominated or not filtered.count_passing():
             filtered.rejections = [
                 part for each in filtered.rejections for part in self._reasoned(each, filtered, pod)
@@ -150,15 +157,30 @@ class _ShortCycle:
             if not filtered.count_passing():
                 return Decision(filtered)
         nodes, fixed = self._feasible_of(filtered, pod)
-        merit = nodes.take(self.answers.scores)
-        if self._rest.score or self._rest.pre_score:
-            merit = merit + score_nodes(self._rest, filtered.state, pod, nodes).totals
         size = len(filtered.passing)
-        merit = merit * size
+        merit = nodes.take(self.answers.scores) * size
         merit += fixed
+        for plugin, scores in run_scorers(self._rest, filtered.state, pod, nodes):
+            merit += scores * (self._profile.resolved.weights[plugin] * size)
         best = int(merit.argmax())
         self.answers.note_ranking(nodes, merit, best)
         return Decision(filtered, None, nodes[best], -(-merit.item(best) // size))
+
+    def _filter(self, cluster: Cluster, pod: Pod) -> Filtered:
+        state = CycleState(cluster, pod)
+        state.update(self._saved)
+        filtered = Filtered(state, self._nodes, every(len(self._nodes)), [])
+        skipped = run_pre_filters(self._rest, pod, filtered)
+        is_unopposed = not (
+            filtered.rejections or cluster.nominated or self._other_filters - skipped
+        )
+        if is_unopposed and self._unopposed and self._unopposed[0] == self.answers.revision:
+            last = self._unopposed[1]
+            return Filtered(state, self._nodes, last.passing, last.rejections)
+        run_filters(self._rest, pod, filtered, skipped)
+        if is_unopposed:
+            self._unopposed = self.answers.revision, filtered
+        return filtered
 
     def _feasible_of(self, filtered: Filtered, pod: Pod) -> _Feasible:
         key = filtered.passing.tobytes()
@@ -180,14 +202,6 @@ class _ShortCycle:
         refused[rejection.at] = True
         hook: Hook[..., Sequence[Rejection]] = self._filters[rejection.plugin]
         return hook.run(filtered.state, pod, filtered.nodes, refused)
-
-    def _restoring(self) -> list[Hook[..., None]]:
-        """Return a step that gives a new cycle what the skipped pre steps saved, if they did."""
-
-        def restore(state: CycleState, pod: Pod, nodes: Nodes) -> None:
-            state.update(self._saved)
-
-        return [Hook("", "preFilter", restore, None, HookStats())] if self._saved else []
 
 
 def _of(plugins: set[str], hooks: Sequence[Hook[..., Any]]) -> list[Hook[..., Any]]:

@@ -103,10 +103,17 @@ class Node:
         return self._changed(self.pods[:at] + self.pods[at + 1 :], [pod], -1)
 
     def _changed(self, pods: tuple[Pod, ...], moved: Iterable[Pod], sign: int) -> "Node":
-        requested, scoring = {**self.requested}, {**self.scoring_requested}
+        requested = {**self.requested}
+        # Mostly every container names its cpu and memory, and then one dict serves for both.
+        scoring = (
+            requested if self.scoring_requested is self.requested else {**self.scoring_requested}
+        )
         for pod in moved:
+            if scoring is requested and pod.resident_scoring_requests is not pod.requests:
+                scoring = requested.copy()
             _add(requested, pod.requests, sign)
-            _add(scoring, pod.resident_scoring_requests, sign)
+            if scoring is not requested:
+                _add(scoring, pod.resident_scoring_requests, sign)
         return Node(
             self.name,
             self.labels,

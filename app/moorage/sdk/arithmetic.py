@@ -21,7 +21,8 @@ def percent(part: Array, whole: Array | int) -> Ints:
     if largest > EXACT_IN_FLOAT:
         exact: Array = part.astype(object) * MAX_SCORE // np.asarray(whole).astype(object)
         return exact.astype(np.int64)
-    quotient = part * float(MAX_SCORE)
+    quotient = part.astype(float)  # Quicker than a product of two types.
+    quotient *= MAX_SCORE
     quotient /= whole
     return quotient.astype(np.int64)
 

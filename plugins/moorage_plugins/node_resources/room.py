@@ -51,5 +51,6 @@ class Room:
         left = [has.get("pods", 0) - len(node.pods)]
         for requested in (node.requested, node.scoring_requested):
             for name in self.names:
-                left.append(max(has.get(name, 0) - requested.get(name, 0), 0))
+                free = has.get(name, 0) - requested.get(name, 0)
+                left.append(free if free > 0 else 0)  # Much quicker than `max`.
         return left

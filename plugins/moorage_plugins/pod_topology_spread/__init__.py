@@ -26,7 +26,7 @@ from moorage_plugins.details import unmet
 from moorage_plugins.owners import OWNER_KINDS, sibling_selector
 from moorage_plugins.pod_topology_spread.args import PodTopologySpreadArgs
 from moorage_plugins.pod_topology_spread.crowding import LEFT_OUT, crowding_of
-from moorage_plugins.pod_topology_spread.domains import Domains
+from moorage_plugins.pod_topology_spread.domains import Domains, lacking
 
 SKEWED = "node(s) didn't match pod topology spread constraints"
 UNLABELLED = f"{SKEWED} (missing required label)"
@@ -71,11 +71,12 @@ class PodTopologySpread(Plugin):
             emptiest = int(open_domains.min()) if enough else 0
             room = emptiest + constraint.max_skew - constraint.selector.matches(pod.labels)
 
-            missing = passing & ~nodes.has_label(constraint.topology_key)
-            passing ^= missing
+            if (unlabelled := nodes.once(lacking, (constraint.topology_key,))) is not None:
+                missing = passing & unlabelled
+                passing ^= missing
+                yield Refusal(UNLABELLED, missing, resolvable=False)
             skewed = passing & (counts > room).take(nodes.take(domains.codes.codes), mode="clip")
             passing ^= skewed
-            yield Refusal(UNLABELLED, missing, resolvable=False)
             yield Refusal(SKEWED, skewed)
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
@@ -105,8 +106,8 @@ class PodTopologySpread(Plugin):
         constraints = state.once(self._hard, pod, nodes)
         keys = tuple(constraint.topology_key for constraint in constraints)
         if reason == UNLABELLED:
-            lacking = ((key, ~nodes.has_label(key)) for key in keys)
-            return unmet(lacking, nodes, "needs a node with the label {}")
+            absent = ((key, ~nodes.has_label(key)) for key in keys)
+            return unmet(absent, nodes, "needs a node with the label {}")
         broken = (_broken(constraint, pod, nodes, keys) for constraint in constraints)
         return unmet(broken, nodes, "would exceed {}") if reason == SKEWED else None
 

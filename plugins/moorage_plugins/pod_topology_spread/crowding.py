@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from moorage.sdk import Ints, Mask, Nodes, Pod
+from moorage.sdk import Ints, Nodes, Pod
 from moorage.sdk.kube import HOSTNAME, SpreadConstraint, round_half_up
-from moorage_plugins.pod_topology_spread.domains import Domains, labelled, pod_counts
+from moorage_plugins.pod_topology_spread.domains import Domains, lacking, pod_counts
 
 LEFT_OUT = -1
 """The crowding of a node that lacks a label that it needs."""
@@ -35,14 +35,15 @@ def crowding_of(
     if total is None:
         return np.zeros(len(nodes), np.int64)
     scores = round_half_up(total)
-    if (left_out := nodes.once(_lacking, keys)) is not None:
+    if keys and (left_out := nodes.once(lacking, keys)) is not None:
         scores[left_out] = LEFT_OUT
     return scores
 
 
 def _weighed(constraint: SpreadConstraint, counts: Ints, domains: int) -> _Floats:
     # Among many domains each holds few pods, so a pod there must weigh more.
-    crowding = counts * math.log(domains + 2)
+    crowding = counts.astype(float)
+    crowding *= math.log(domains + 2)
     crowding += constraint.max_skew - 1
     return crowding
 
@@ -51,10 +52,10 @@ def _by_host(
     constraint: SpreadConstraint, pod: Pod, nodes: Nodes, keys: tuple[str, ...]
 ) -> _Floats:
     """Return each node's crowding by its own pods; 0 if it lacks the label."""
-    left_out = nodes.once(_lacking, keys)
+    left_out = nodes.once(lacking, keys) if keys else None
     ranked = len(nodes) - (0 if left_out is None else int(np.count_nonzero(left_out)))
     crowding = _weighed(constraint, pod_counts(constraint, pod, nodes), ranked)
-    if (nameless := nodes.once(_lacking, (HOSTNAME,))) is not None:
+    if (nameless := nodes.once(lacking, (HOSTNAME,))) is not None:
         crowding[nameless] = 0
     return crowding
 
@@ -73,14 +74,8 @@ def _by_domain(
     return crowding.take(spanned.codes, mode="clip")
 
 
-def _lacking(nodes: Nodes, keys: tuple[str, ...]) -> Mask | None:
-    """Return the nodes that lack one of these labels, or None if no node of the cluster does."""
-    having = nodes.remembered(labelled, keys)
-    return None if np.count_nonzero(having) == len(having) else ~nodes.take(having)
-
-
 def _spanned(nodes: Nodes, topology_key: str, keys: tuple[str, ...]) -> _Spanned:
-    domains, left_out = nodes.label(topology_key), nodes.once(_lacking, keys)
+    domains, left_out = nodes.label(topology_key), nodes.once(lacking, keys)
     spanned = np.zeros(len(domains.values), bool)
     spanned[domains.codes if left_out is None else domains.codes[~left_out]] = True
     if blank := domains.code_of.get(""):

@@ -57,6 +57,12 @@ def labelled(nodes: Nodes, keys: tuple[str, ...]) -> Mask:
     return mask
 
 
+def lacking(nodes: Nodes, keys: tuple[str, ...]) -> Mask | None:
+    """Return the nodes that lack one of these labels, or None if no node of the cluster does."""
+    having = nodes.remembered(labelled, keys)
+    return None if np.count_nonzero(having) == len(having) else ~nodes.take(having)
+
+
 def _domains(
     nodes: Nodes,
     topology_key: str,
