@@ -60,7 +60,8 @@ def _one(field: str) -> str:
 
 
 def _condition(condition: str) -> str:
-    _one(condition.partition("=")[0])
+    if not condition.startswith(f"{KEY}="):
+        _one(condition.partition("=")[0])
     return condition
 
 
@@ -137,7 +138,7 @@ class AddedContainer(_Model):
 
     name: str
     init: bool = False
-    when: _Condition | None = None
+    when: _OneOrMore[_Condition] = Field(default=[])
     resources: _Field | None = None
     default_resources: Annotated[Json, _valid(schema.ResourceRequirements)] | None = None
 
@@ -154,6 +155,7 @@ class Pods(_Model):
     unless: _OneOrMore[_Condition] = Field(default=[])
     labels: dict[_LabelKey, _Text] = Field(default={})
     containers: list[AddedContainer] = Field(default=[])
+    ports: dict[str, Annotated[int, Field(ge=1, le=65535)]] = Field(default={})
     claim_templates: _Fields | None = None
 
 
@@ -170,11 +172,15 @@ class WorkloadKind(_Model):
 
     group: Annotated[str, AfterValidator(_group)]
     kind: str = Field(pattern=r"^[A-Z][A-Za-z0-9]*$")
+    version: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9]*$")
+    """The one version that this entry is for. By default, it is for all of them."""
     pods: list[Pods]
+    labels: dict[_LabelKey, _Text] = Field(default={})
     suspend: _Condition | None = None
     updates: list[Update] = Field(default=[])
     owner_label: _LabelKey | None = None
     unknown_labels: list[_LabelKey] = Field(default=[])
+    autoscaling: list[_Fields] = Field(default=[])
     not_simulated: list[_Fields] = Field(default=[])
 
     @model_validator(mode="after")
@@ -185,7 +191,8 @@ class WorkloadKind(_Model):
 
 
 def _each_once(entries: list[WorkloadKind]) -> list[WorkloadKind]:
-    for (kind, group), count in Counter((each.kind, each.group) for each in entries).items():
+    counts = Counter((each.kind, each.group, each.version) for each in entries)
+    for (kind, group, _), count in counts.items():
         if count > 1:
             raise ValueError(f"the {kind} of {group} is listed twice; keep one entry")
     return entries

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from itertools import islice
+from itertools import chain, islice
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 from pydantic import TypeAdapter
 
-from moorage.documents.faults import Fault, FieldPath, InvalidInput, Json, invalid, shown, within
+from moorage.documents.faults import Fault, FieldPath, Json, invalid, within
 from moorage.documents.validation import check
 from moorage.documents.yaml_text import YamlReader
 from moorage.kube import schema
@@ -20,17 +20,16 @@ from moorage.kube.affinity import PREFERRED
 from moorage.kube.compact import as_json
 from moorage.kube.limits import MAX_OBJECT_BYTES, MAX_VOLUMES
 from moorage.kube.names import is_label_value
+from moorage.kube.operator_fields import Place
 from moorage.kube.operator_schema import (
     EACH,
     KEY,
     PERCENTAGE,
     PLACEHOLDER,
-    ROOT,
     Factor,
     Pods,
     WorkloadKind,
     WorkloadKinds,
-    steps_of,
 )
 
 MAX_GROUPS = 1_000
@@ -67,93 +66,12 @@ class LabelledOwner(NamedTuple):
     """The name of the pod's PodGroupTemplate, if its labels tell."""
 
 
-class _Place(NamedTuple):
-    """A value in a manifest, which is None if absent, with its path."""
-
-    value: Any
-    path: FieldPath
-    manifest: Json
-
-    def all(self, field: str) -> Iterator["_Place"]:
-        """Yield the places that a field names, starting from here."""
-        steps = steps_of(field)
-        if steps[0] == ROOT:
-            return _top(self.manifest)._walk(steps[1:])
-        return self._walk(steps)
-
-    def one(self, field: str) -> "_Place":
-        return next(self.all(field))
-
-    def wrong(self, expected: str) -> InvalidInput:
-        return invalid(f"must be {expected}, not {shown(self.value)}", *self.path)
-
-    def fields(self) -> Json:
-        if not isinstance(self.value, dict | None):
-            raise self.wrong("an object")
-        return self.value or {}
-
-    def integer(self) -> int | None:
-        value = self.value
-        if value is None:
-            return None
-        if type(value) not in (int, float) or not 0 <= value < 2**31 or value % 1:
-            raise self.wrong(f"an integer from 0 to {2**31 - 1}")
-        return int(value)
-
-    def holds(self, condition: str, *, flag: bool = False) -> bool:
-        """Whether `field=value` holds, or `field` is set. A `flag` must be true or false."""
-        field, equals, wanted = condition.partition("=")
-        found = self.one(field)
-        if equals:
-            return wanted == (found.value if isinstance(found.value, str) else shown(found.value))
-        if flag and not isinstance(found.value, bool | None):
-            raise found.wrong("true or false")
-        return found.is_set
-
-    @property
-    def is_set(self) -> bool:
-        return self.value is not None and self.value is not False
-
-    def filled(self, text: str) -> str | None:
-        """Return a text with its `{fields}` replaced, or None if one is absent."""
-        parts = PLACEHOLDER.split(text)
-        for index in range(1, len(parts), 2):
-            if parts[index] == KEY:
-                parts[index] = str(self.path[-1]).lower() if self.path else ""
-            elif (found := self.one(parts[index])).value is None:
-                return None
-            elif type(found.value) in (str, int):
-                parts[index] = str(found.value)
-            else:
-                raise found.wrong("a string")
-        return "".join(parts)
-
-    def _walk(self, steps: tuple[str, ...]) -> Iterator["_Place"]:
-        if not steps:
-            yield self
-            return
-        entries: Iterable[tuple[str | int, Any]]
-        if steps[0] != EACH:
-            entries = [(steps[0], self.fields().get(steps[0]))]
-        elif isinstance(self.value, list):
-            entries = enumerate(self.value)
-        elif isinstance(self.value, dict | None):
-            entries = self.fields().items()
-        else:
-            raise self.wrong("a list or a map")
-        for key, value in entries:
-            yield from _Place(value, (*self.path, key), self.manifest)._walk(steps[1:])
-
-
-def _top(manifest: Json) -> _Place:
-    return _Place(manifest, (), manifest)
-
-
 class OperatorKind:
     """One kind of the table. Its methods raise InvalidInput for a wrongly typed field."""
 
     def __init__(self, entry: WorkloadKind) -> None:
         self.group, self.kind = entry.group, entry.kind
+        self.version = entry.version
         self._entry = entry
 
     def groups(self, manifest: Json) -> list[PodGroupTemplate]:
@@ -163,7 +81,7 @@ class OperatorKind:
         for pods, scope, source, count in self._found(manifest):
             if source.value is None and pods.default_template is None:
                 continue
-            text = as_json(_template(pods, scope, source))
+            text = as_json(_template(self._entry, pods, scope, source))
             if (size := size + len(text)) > MAX_TEMPLATE_BYTES:
                 raise invalid(f"has more than {MAX_TEMPLATE_BYTES // 2**20} MiB of pod templates")
             name = base = _group_name(pods, scope)
@@ -175,11 +93,15 @@ class OperatorKind:
 
     def doubts(self, manifest: Json) -> list[str]:
         """Say what in an object could change the answer, and is left out of its `groups`."""
-        return list(islice(self._doubts(manifest), _MOST_DOUBTS))
+        return list(islice(chain(self._gaps(manifest), self._changes(manifest)), _MOST_DOUBTS))
+
+    def is_fully_read(self, manifest: Json) -> bool:
+        """Whether `groups` has all that an object asks for now. If so, its doubts concern later."""
+        return next(self._gaps(manifest), None) is None
 
     def strategy(self, manifest: Json) -> Json | None:
         """Return how a new template replaces pods, as a Deployment's `strategy`, if it is known."""
-        top = _top(manifest)
+        top = Place.top(manifest)
         for update in self._entry.updates:
             if update.when is None or top.holds(update.when):
                 bounds = {"maxSurge": update.max_surge, "maxUnavailable": update.max_unavailable}
@@ -190,21 +112,24 @@ class OperatorKind:
     def group_of(self, labels: Mapping[str, str]) -> str | None:
         """Return the name of the group that a running pod is in, if its labels tell."""
         for pods in self._entry.pods:
-            if not all(
-                key in labels and (PLACEHOLDER.search(text) or labels[key] == text)
-                for key, text in pods.labels.items()
-            ):
+            if not _has_marks(labels, pods.labels):
                 continue
             name = pods.name or (f"{{{KEY}}}" if EACH in (pods.at or "") else "")
             if not PLACEHOLDER.search(name):
                 return _as_name(name)
-            if key := next((key for key, text in pods.labels.items() if text == name), None):
-                return _as_name(labels[key])
+            for key, text in pods.labels.items():
+                if text == name and key in labels:
+                    return _as_name(labels[key])
         return None
 
-    def _found(self, manifest: Json) -> Iterator[tuple[Pods, _Place, _Place, int]]:
+    def owner_name(self, labels: Mapping[str, str]) -> str | None:
+        """Return the name of the object of this kind that a pod's labels say it belongs to."""
+        name = labels.get(self._entry.owner_label or "")
+        return name if name and _has_marks(labels, self._entry.labels) else None
+
+    def _found(self, manifest: Json) -> Iterator[tuple[Pods, Place, Place, int]]:
         """Yield each group's entry, what its fields start from, its template and its count."""
-        top, seen = _top(manifest), 0
+        top, seen = Place.top(manifest), 0
         is_suspended = self._entry.suspend and top.holds(self._entry.suspend, flag=True)
         for pods in self._entry.pods:
             for scope in top.all(pods.at) if pods.at else [top]:
@@ -218,10 +143,15 @@ class OperatorKind:
                 is_off = any(scope.holds(each, flag=True) for each in pods.unless)
                 yield pods, scope, source, 0 if is_suspended or is_off else count
 
-    def _doubts(self, manifest: Json) -> Iterator[str]:
-        for field in self._entry.not_simulated:
-            if found := next((each for each in _top(manifest).all(field) if each.is_set), None):
-                yield f"{_written(found.path)} is not simulated"
+    def _changes(self, manifest: Json) -> Iterator[str]:
+        if self._entry.suspend and Place.top(manifest).holds(self._entry.suspend, flag=True):
+            yield "it is suspended, so it has no pods until it is resumed"
+        for field in _those_set(manifest, self._entry.autoscaling):
+            yield f"{field} lets the number of pods change later"
+
+    def _gaps(self, manifest: Json) -> Iterator[str]:
+        for field in _those_set(manifest, self._entry.not_simulated):
+            yield f"{field} is not simulated"
         read: dict[FieldPath, None] = {}
         for pods, _, source, count in self._found(manifest):
             if source.value is None and pods.default_template is None and count:
@@ -242,31 +172,29 @@ class Operators:
     """The kinds that can be expanded: the built-in table, and entries that extend or amend it."""
 
     def __init__(self, extra: Iterable[WorkloadKind] = ()) -> None:
-        entries = {(each.group, each.kind): each for each in (*_built_in(), *extra)}
-        self._kinds = {key: OperatorKind(entry) for key, entry in entries.items()}
-        # A user's kind may be made of built-in ones, and is then the higher owner.
-        self._owner_labels = [
-            (entry.owner_label, self._kinds[key])
-            for key, entry in reversed(entries.items())
-            if entry.owner_label
-        ]
+        # The last entry wins. A user's kind may be made of built-in ones, and is the higher owner.
+        self._kinds: list[OperatorKind] = []
+        for entry in reversed((*_built_in(), *extra)):
+            if not self.find(f"{entry.group}/{entry.version}", entry.kind):
+                self._kinds.append(OperatorKind(entry))
 
     def __iter__(self) -> Iterator[OperatorKind]:
-        return iter(self._kinds.values())
+        return iter(self._kinds)
 
     def find(self, api_version: str | None, kind: str) -> OperatorKind | None:
         """Return a kind by its group and name. Without an apiVersion, the name must be enough."""
+        named = [each for each in self._kinds if each.kind == kind]
         if api_version:
-            return self._kinds.get((api_version.partition("/")[0], kind))
-        if kind in _KUBERNETES_WORKLOADS:
+            group, _, version = api_version.partition("/")
+            named = [e for e in named if e.group == group and e.version in (None, version)]
+        elif kind in _KUBERNETES_WORKLOADS or len({each.group for each in named}) > 1:
             return None
-        named = [each for each in self if each.kind == kind]
-        return named[0] if len(named) == 1 else None
+        return named[0] if named else None
 
     def owner_by_label(self, labels: Mapping[str, str]) -> LabelledOwner | None:
         """Return a pod's top owner, for the kinds that own their pods through other objects."""
-        for label, kind in self._owner_labels:
-            if name := labels.get(label):
+        for kind in self._kinds:
+            if name := kind.owner_name(labels):
                 return LabelledOwner(kind.kind, name, kind.group_of(labels))
         return None
 
@@ -277,7 +205,19 @@ def _built_in() -> list[WorkloadKind]:
     return TypeAdapter(WorkloadKinds).validate_python(table)
 
 
-def _factor(scope: _Place, factor: Factor) -> int:
+def _has_marks(labels: Mapping[str, str], added: Mapping[str, str]) -> bool:
+    """Whether a pod has those of the added labels that are the same for every object."""
+    return all(labels.get(key) == text or "{" in text for key, text in added.items())
+
+
+def _those_set(manifest: Json, fields: list[str]) -> Iterator[str]:
+    """Yield the first place at which each field is set, as it is written."""
+    for field in fields:
+        if found := next((each for each in Place.top(manifest).all(field) if each.is_set), None):
+            yield _written(found.path)
+
+
+def _factor(scope: Place, factor: Factor) -> int:
     value, least, most = (
         scope.one(field).integer() if field else None
         for field in (factor.field, factor.min, factor.max)
@@ -286,7 +226,7 @@ def _factor(scope: _Place, factor: Factor) -> int:
     return max((value if most is None else min(value, most)) - factor.minus, 0)
 
 
-def _bound(top: _Place, amount: int | str) -> int | str:
+def _bound(top: Place, amount: int | str) -> int | str:
     if isinstance(amount, int) or PERCENTAGE.fullmatch(amount):
         return amount
     found = top.one(amount)
@@ -297,7 +237,7 @@ def _bound(top: _Place, amount: int | str) -> int | str:
     return found.value
 
 
-def _group_name(pods: Pods, scope: _Place) -> str:
+def _group_name(pods: Pods, scope: Place) -> str:
     name = scope.filled(pods.name) if pods.name else None
     if not name and EACH in (pods.at or ""):
         name = str(scope.path[-1])
@@ -308,7 +248,7 @@ def _as_name(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text[:_LONGEST_GROUP_NAME].lower()).strip("-")
 
 
-def _template(pods: Pods, scope: _Place, source: _Place) -> Json:
+def _template(kind: WorkloadKind, pods: Pods, scope: Place, source: Place) -> Json:
     """Return a template with what the operator adds. It shares parts with the manifest."""
     if source.value is None:
         source = source._replace(value=pods.default_template)
@@ -316,24 +256,41 @@ def _template(pods: Pods, scope: _Place, source: _Place) -> Json:
     # A pod is named by its operator, and lies in its owner's namespace.
     for field in ("name", "generateName", "namespace"):
         metadata.pop(field, None)
-    values = {key: scope.filled(text) for key, text in pods.labels.items()}
+    values = {key: scope.filled(text) for key, text in (kind.labels | pods.labels).items()}
     if labels := {key: value for key, value in values.items() if value and is_label_value(value)}:
         metadata["labels"] = source.one("metadata.labels").fields() | labels
     template = source.fields() | {"metadata": metadata}
-    if isinstance(spec := template.get("spec"), dict):
+    # What is wrong with the template itself is left for its validation to find.
+    if isinstance(spec := template.get("spec"), dict) and _objects(spec.get("containers")):
         template["spec"] = spec = dict(spec)
         for field, entry in _additions(pods, scope):
-            own = spec.get(field) or []
-            # What is wrong with the template itself is left for its validation to find.
-            if isinstance(own, list) and spec.get("containers"):
-                spec[field] = [*own, entry]
+            if (own := _objects(spec.get(field) or [])) is not None:
+                spec[field] = [*(each for each in own if each.get("name") != entry["name"]), entry]
+        if spec.get("hostNetwork") is True:  # Only then does a container's port affect scheduling.
+            spec["containers"] = _with_ports(spec["containers"], pods.ports)
     return template
 
 
-def _additions(pods: Pods, scope: _Place) -> Iterator[tuple[str, Json]]:
+def _objects(value: object) -> list[Json] | None:
+    if isinstance(value, list) and all(isinstance(each, dict) for each in value):
+        return value
+    return None
+
+
+def _with_ports(containers: list[Json], ports: Mapping[str, int]) -> list[Json]:
+    """Give the first container each port whose name no container uses."""
+    own = [_objects(each.get("ports") or []) for each in containers]
+    names = [port.get("name") for each in own for port in each or ()]
+    added = [{"name": name, "containerPort": n} for name, n in ports.items() if name not in names]
+    if not added or own[0] is None:
+        return containers
+    return [containers[0] | {"ports": own[0] + added}, *containers[1:]]
+
+
+def _additions(pods: Pods, scope: Place) -> Iterator[tuple[str, Json]]:
     """Yield the containers and volumes that the operator adds, each with its list's name."""
     for added in pods.containers:
-        if added.when is None or scope.holds(added.when):
+        if all(map(scope.holds, added.when)):
             resources = added.default_resources
             if added.resources and (given := scope.one(added.resources)).value is not None:
                 with within(*given.path):

@@ -3,6 +3,7 @@
 - group: ray.io
   kind: RayCluster
   suspend: spec.suspend
+  autoscaling: [spec.enableInTreeAutoscaling]
   ownerLabel: ray.io/cluster
   unknownLabels:
     - ray.io/worker-group-replica-name
@@ -21,6 +22,7 @@
           ray.io/group: headgroup
         ray.io/cluster: "{$.metadata.name}"
         ray.io/identifier: "{$.metadata.name}-head"
+      ports: &ray-ports {metrics: 8080}
       containers:
         - &ray-autoscaler
           name: autoscaler
@@ -44,6 +46,7 @@
           ray.io/group: "{groupName}"
         ray.io/cluster: "{$.metadata.name}"
         ray.io/identifier: "{$.metadata.name}-worker"
+      ports: *ray-ports
       containers:
         - name: wait-gcs-ready
           init: true
@@ -54,6 +57,7 @@
 - group: ray.io
   kind: RayJob
   suspend: spec.suspend
+  autoscaling: [spec.rayClusterSpec.enableInTreeAutoscaling]
   unknownLabels: &ray-cluster-labels
     - ray.io/cluster  # The cluster's name has a random suffix.
     - ray.io/identifier
@@ -90,6 +94,7 @@
 
 - group: ray.io
   kind: RayService
+  autoscaling: [spec.rayClusterConfig.enableInTreeAutoscaling]
   unknownLabels: *ray-cluster-labels
   updates:  # A second cluster starts before the first one stops.
     - {maxSurge: 100%, maxUnavailable: 0}
@@ -144,6 +149,7 @@
     - metadata.annotations['leaderworkerset.sigs.k8s.io/exclusive-topology']
     - metadata.annotations['leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology']
     - spec.leaderWorkerTemplate.subGroupPolicy.subGroupPlacement[*]
+    - spec.rolloutStrategy.rollingUpdateConfiguration.partition
   updates:  # It surges by whole groups, so the most that it could need is assumed.
     - when: spec.rolloutStrategy.rollingUpdateConfiguration.maxUnavailable=0
       maxSurge: 100%
@@ -170,57 +176,84 @@
 
 - &kubeflow
   group: kubeflow.org
-  kind: PyTorchJob
+  kind: TFJob
   suspend: spec.runPolicy.suspend
+  autoscaling: [spec.elasticPolicy]
+  labels: {training.kubeflow.org/job-name: "{$.metadata.name}"}
   unknownLabels: [training.kubeflow.org/replica-index]
   pods:
-    - &kubeflow-replicas
-      at: spec.pytorchReplicaSpecs[*]
+    - &replicas
+      at: spec.tfReplicaSpecs[*]
       template: template
       count: replicas
-      labels:
-        training.kubeflow.org/job-name: "{$.metadata.name}"
-        training.kubeflow.org/replica-type: "{$key}"
+      labels: {training.kubeflow.org/replica-type: "{$key}"}
+      ports: {tfjob-port: 2222}
 
 - <<: *kubeflow
-  kind: TFJob
-  pods: [{<<: *kubeflow-replicas, at: "spec.tfReplicaSpecs[*]"}]
+  kind: PyTorchJob
+  pods:
+    - <<: *replicas
+      at: spec.pytorchReplicaSpecs[*]
+      ports: {pytorchjob-port: 23456}
+      containers:
+        - name: init-pytorch
+          init: true
+          when: [$key=Worker, $.spec.pytorchReplicaSpecs.Master]
+          defaultResources:
+            requests: {cpu: 50m, memory: 10Mi}
+            limits: {cpu: 100m, memory: 20Mi}
 
 - <<: *kubeflow
   kind: XGBoostJob
-  pods: [{<<: *kubeflow-replicas, at: "spec.xgbReplicaSpecs[*]"}]
+  pods: [{<<: *replicas, at: "spec.xgbReplicaSpecs[*]", ports: {xgboostjob-port: 9999}}]
 
 - <<: *kubeflow
   kind: PaddleJob
-  pods: [{<<: *kubeflow-replicas, at: "spec.paddleReplicaSpecs[*]"}]
+  pods: [{<<: *replicas, at: "spec.paddleReplicaSpecs[*]", ports: {master: 36543}}]
 
 - <<: *kubeflow
   kind: JAXJob
-  pods: [{<<: *kubeflow-replicas, at: "spec.jaxReplicaSpecs[*]"}]
+  pods: [{<<: *replicas, at: "spec.jaxReplicaSpecs[*]", ports: {jaxjob-port: 6666}}]
 
 - <<: *kubeflow
   kind: MXJob
-  pods: [{<<: *kubeflow-replicas, at: "spec.mxReplicaSpecs[*]"}]
+  pods: [{<<: *replicas, at: "spec.mxReplicaSpecs[*]", ports: {mxjob-port: 9091}}]
 
 - <<: *kubeflow
-  kind: MPIJob
-  pods:  # The MPI operator labels a role, and the training operator a replica type.
+  kind: MPIJob  # The training operator's.
+  pods:
     - at: spec.mpiReplicaSpecs.Launcher
       name: launcher
       template: template
       count: 1
-      labels:
-        training.kubeflow.org/job-name: "{$.metadata.name}"
-        training.kubeflow.org/job-role: launcher
-        training.kubeflow.org/replica-type: launcher
-    - at: spec.mpiReplicaSpecs.Worker
+      labels: {training.kubeflow.org/replica-type: launcher}
+      containers:
+        - name: kubectl-delivery
+          init: true
+          defaultResources:
+            limits: {cpu: 100m, memory: 512Mi, ephemeral-storage: 5Gi}
+    - &mpi-workers
+      at: spec.mpiReplicaSpecs.Worker
       name: worker
       template: template
       count: {field: replicas, default: 0}
-      labels:
-        training.kubeflow.org/job-name: "{$.metadata.name}"
-        training.kubeflow.org/job-role: worker
-        training.kubeflow.org/replica-type: worker
+      labels: {training.kubeflow.org/replica-type: worker}
+
+- <<: *kubeflow
+  kind: MPIJob  # The MPI operator's, whose launcher belongs to a Job.
+  version: v2beta1
+  ownerLabel: training.kubeflow.org/job-name
+  labels:
+    training.kubeflow.org/job-name: "{$.metadata.name}"
+    training.kubeflow.org/operator-name: mpi-operator
+  pods:
+    - at: spec.mpiReplicaSpecs.Launcher
+      name: launcher
+      template: template
+      count: 1
+      labels: {training.kubeflow.org/job-role: launcher}
+    - <<: *mpi-workers
+      labels: {training.kubeflow.org/job-role: worker}
 
 - group: trainer.kubeflow.org
   kind: TrainJob
