@@ -17,7 +17,8 @@ from moorage.framework.profile import Profiles
 from moorage.framework.registry import load_catalogue, problems
 from moorage.kube.kinds import Kind, with_built_in
 from moorage.kube.names import HOSTNAME
-from moorage.placement.requests import PlacementSpec, read_explain, read_placements
+from moorage.placement.requests import read_explain, read_placements
+from moorage.placement.spec import PlacementSpec
 from moorage.sdk import Plugin
 from moorage.service.service import Service
 from moorage.stores.memory import Memory

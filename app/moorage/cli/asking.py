@@ -15,10 +15,10 @@ from rich.progress import Progress as ProgressBar
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
-from moorage.placement.requests import PlacementSpec
+from moorage.placement.spec import PlacementSpec
 from moorage.service.assembly import Options, assemble
 from moorage.service.service import Service
-from moorage.simulation.simulation import Progress
+from moorage.simulation.placement import Progress
 
 DOES_NOT_FIT = 1
 LIST_SECONDS = 120

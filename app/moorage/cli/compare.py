@@ -58,8 +58,7 @@ def compare(
             # Forks of one simulation, so that both see one moment of a live cluster.
             start = await service.simulation(spec)
             for profiles, name in ((service.profiles, names[0]), (other, names[-1])):
-                simulation = start.fork()
-                simulation.profiles, simulation.profile = profiles, name
+                simulation = start.again(profiles, name)
                 with progress_bar() as progress:
                     answers.append(await what_if(simulation, spec, progress))
         return answers

@@ -22,13 +22,8 @@ from moorage.cli.common import Config, Format, Output, run, with_state_flags
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
 from moorage.kube.manifests import read_each
-from moorage.placement.requests import (
-    PlacementSpec,
-    checked,
-    read_explain,
-    read_placements,
-    typed_node,
-)
+from moorage.placement.requests import read_explain, read_placements, typed_node
+from moorage.placement.spec import PlacementSpec, checked
 from moorage.service.assembly import Options
 
 

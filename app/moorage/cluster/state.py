@@ -110,6 +110,8 @@ class Cluster(ClusterView):
         """Rises with each change that could alter a decision."""
         self.unread_by_plugins: frozenset[str] = frozenset()
         """The resources that are kept only for what-ifs, whose changes leave `version` alone."""
+        self.pending: ForkMap[str, Pod] = ForkMap()
+        """The pods that have no node."""
         self.nominated: dict[str, Pod] = {}
         self.holds: dict[str, Pod | None] = {}
         """By the key of each held pod, the last one seen of that name: a release puts it back."""
@@ -125,7 +127,7 @@ class Cluster(ClusterView):
         twin._pods, twin._index = self._pods.fork(), self._index.fork()
         twin._objects, twin._nodeless = self._objects.fork(), self._nodeless.copy()
         twin.nominated, twin.holds = self.nominated.copy(), self.holds.copy()
-        twin.assumed = self.assumed.fork()
+        twin.assumed, twin.pending = self.assumed.fork(), self.pending.fork()
         return twin
 
     @property
@@ -259,14 +261,18 @@ class Cluster(ClusterView):
         old = self._pods.pop(key)
         if old and old.node_name:
             self._leave(old)
+        elif old:
+            self.pending.pop(key)
         if self.nominated.pop(key, None):
             self.version += 1
         if pod:
             self._pods.put(key, pod)
             if pod.node_name:
                 self._arrive(pod)
-            elif pod.nominated_node_name:
-                self.nominated[key] = pod
+            else:
+                self.pending.put(key, pod)
+                if pod.nominated_node_name:
+                    self.nominated[key] = pod
 
     def _arrive(self, pod: Pod) -> None:
         name, row = pod.node_name, self._table.row_of.get(pod.node_name, NO_ROW)

@@ -5,11 +5,10 @@ import numpy as np
 from moorage.cluster.state import Cluster
 from moorage.framework.cycle import Filtered, Scored, decide, warnings_for
 from moorage.framework.detail import details_by_node
-from moorage.framework.pacing import deadline_in
 from moorage.framework.preemption import Preemption
 from moorage.framework.profile import Profile
 from moorage.framework.resolvable import without_false_hope
-from moorage.sdk import CycleState, Json, Nomination, Pod
+from moorage.sdk import Json, Nomination, Pod
 
 
 async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
@@ -31,7 +30,7 @@ async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
     names = [row["node"] for row in answer["rejected"] if row["resolvable"]]
     if not node and names and profile.post_filter:
         trial = Preemption(profile, cluster, pod, names)
-        if nomination := await _post_filter(profile, filtered.state, pod, trial):
+        if nomination := await trial.nominate(filtered.state):
             answer["preemption"] = _preemption(nomination)
             count, name = len(nomination.victims), nomination.node
             answer["message"] += (
@@ -40,16 +39,6 @@ async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
         if trial.cut_short:
             answer["warnings"].append("preemption ran out of time before it had tried every node")
     return answer
-
-
-async def _post_filter(
-    profile: Profile, state: CycleState, pod: Pod, trial: Preemption
-) -> Nomination | None:
-    state.cluster, until = trial.cluster, deadline_in()  # The live one changes meanwhile.
-    for hook in profile.post_filter:
-        if nomination := await hook.wait(until, state, pod, trial):
-            return nomination
-    return None
 
 
 def _preemption(nomination: Nomination) -> Json:

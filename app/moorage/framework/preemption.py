@@ -10,9 +10,10 @@ from itertools import chain, combinations, islice
 from moorage.cluster.selector_index import SelectorIndex
 from moorage.cluster.state import Cluster
 from moorage.framework.cycle import filter_one
+from moorage.framework.pacing import deadline_in
 from moorage.framework.profile import Profile
 from moorage.kube import kinds
-from moorage.sdk import Json, Node, Nomination, Pod, Selector
+from moorage.sdk import CycleState, Json, Node, Nomination, Pod, Selector
 
 SEARCH_SECONDS = 3.0
 """After this, nodes not yet tried count as having no room; kube-scheduler waits for 5."""
@@ -31,6 +32,14 @@ class Preemption:
         self.cut_short = False
         self._held = set(cluster.holds)
         self._until = time.monotonic() + SEARCH_SECONDS
+
+    async def nominate(self, state: CycleState) -> Nomination | None:
+        """Run the postFilter plugins, and return the first one's answer that has any."""
+        state.cluster, until = self.cluster, deadline_in()  # The live one changes meanwhile.
+        for hook in self._profile.post_filter:
+            if nomination := await hook.wait(until, state, self._pod, self):
+                return nomination
+        return None
 
     async def make_room(self, node: Node) -> Nomination | None:
         """Choose victims as kube-scheduler's DefaultPreemption does."""

@@ -14,7 +14,11 @@ _V = TypeVar("_V")
 _H = TypeVar("_H", bound=Hashable)
 
 # kubectl keeps a copy of the whole manifest here, environment included.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+PRIVATE = frozenset(("env", "envFrom", "command", "args", "lifecycle", *_PROBES))
+"""A container's fields that may hold secrets. No decision about another pod depends on them."""
 
 
 def shared_mapping(mapping: Mapping[str, _V] | None) -> Mapping[str, _V]:
@@ -50,8 +54,8 @@ def trimmed_metadata(metadata: Json) -> Json:
     kept = dict(metadata)
     kept.pop("managedFields", None)
     kept.pop("resourceVersion", None)
-    if _LAST_APPLIED in (annotations := kept.get("annotations") or {}):
-        kept["annotations"] = without(annotations, frozenset([_LAST_APPLIED]))
+    if LAST_APPLIED in (annotations := kept.get("annotations") or {}):
+        kept["annotations"] = without(annotations, frozenset([LAST_APPLIED]))
     return kept
 
 

@@ -7,6 +7,7 @@ from moorage.documents.faults import Json, invalid
 from moorage.documents.validation import check
 from moorage.kube import object_schema, schema
 from moorage.kube.compact import as_json, trimmed_metadata
+from moorage.kube.stored_workloads import keep_workload
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,8 @@ class Kind:
             raise invalid("is required", "metadata", "name")
         if self.namespaced and not metadata.get("namespace"):
             metadata["namespace"] = "default"
+        if self.resource in _CONTROLLING and isinstance(manifest, dict):
+            keep_workload(manifest | {"kind": self.name}, kept, whole=self.whole)
         return kept | {"apiVersion": self.api_version, "kind": self.name}
 
 
@@ -99,6 +102,8 @@ VOLUME_ATTACHMENT = Kind(
 )
 
 BUILT_IN = tuple(value for value in list(globals().values()) if isinstance(value, Kind))
+CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs", True, schema.Object)
+"""It is read in a request, and not kept: its Jobs say all that a what-if needs."""
 CONTROLLERS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, REPLICATION_CONTROLLER)
 """The kinds that keep pods running."""
 FOR_WHAT_IFS = (
@@ -107,6 +112,7 @@ FOR_WHAT_IFS = (
     *(CLAIM, VOLUME, STORAGE_CLASS),
 )
 """The kinds that admission, the controllers and drains read, whichever plugins are enabled."""
+_CONTROLLING = {kind.resource for kind in CONTROLLERS}
 _BY_RESOURCE = {kind.resource: kind for kind in BUILT_IN}
 
 

@@ -26,6 +26,11 @@ def is_qualified_name(name: str) -> bool:
     return bool(_NAME.fullmatch(rest))
 
 
+def is_dns_label(name: str) -> bool:
+    """Whether a name can be a namespace's."""
+    return len(name) <= LONGEST_LABEL and bool(re.fullmatch(_DNS_LABEL, name))
+
+
 @lru_cache(maxsize=4096)
 def is_label_value(value: str) -> bool:
     """Whether a text can be a label's value. An empty one can."""

@@ -1,9 +1,11 @@
 """The fields that scheduling reads in objects other than pods and nodes."""
 
-from typing import Literal, Required
+from typing import Annotated, Literal, Required, TypeAlias
 
+from pydantic import PlainValidator, WithJsonSchema
 from typing_extensions import TypedDict
 
+from moorage.kube.quantity import count_or_percentage
 from moorage.kube.schema import (
     ClaimTemplate,
     Count,
@@ -19,6 +21,10 @@ from moorage.kube.schema import (
     ResourceList,
     Toleration,
 )
+
+CountOrPercentage: TypeAlias = Annotated[
+    object, PlainValidator(count_or_percentage), WithJsonSchema({"type": ["integer", "string"]})
+]
 
 
 class MapSelectorSpec(TypedDict, total=False):
@@ -52,9 +58,18 @@ class DisruptionStatus(TypedDict, total=False):
     disruptedPods: dict[str, str | None] | None
 
 
-class PodDisruptionBudget(Selecting, total=False):
-    """A bound on evictions among some pods, which preemption tries to respect."""
+class DisruptionSpec(SelectorSpec, total=False):
+    """How many of the selected pods must stay available."""
 
+    minAvailable: CountOrPercentage | None
+    maxUnavailable: CountOrPercentage | None
+    unhealthyPodEvictionPolicy: str | None
+
+
+class PodDisruptionBudget(Object, total=False):
+    """A bound on evictions among some pods. A drain keeps to it, and preemption tries to."""
+
+    spec: DisruptionSpec | None
     status: DisruptionStatus | None
 
 
@@ -298,18 +313,89 @@ class Ordinals(TypedDict, total=False):
     start: Count | None
 
 
-class WorkloadSpec(SelectorSpec, total=False):
-    """A workload's pod template, and the fields that say how many pods it has."""
+class RollingUpdate(TypedDict, total=False):
+    """How many pods a rollout may add or take away at once, and where a StatefulSet's stops."""
+
+    maxSurge: CountOrPercentage | None
+    maxUnavailable: CountOrPercentage | None
+    partition: Count | None
+
+
+class Strategy(TypedDict, total=False):
+    """How a new template replaces the pods of the old one."""
+
+    type: str | None
+    rollingUpdate: RollingUpdate | None
+
+
+class ControllerSpec(TypedDict, total=False):
+    """A workload's pod template, and the fields that say how many pods it has, and when."""
 
     template: Required[PodTemplate]
     replicas: Count | None
     parallelism: Count | None
     completions: Count | None
+    backoffLimit: Count | None
+    suspend: bool | None
+    paused: bool | None
     ordinals: Ordinals | None
+    podManagementPolicy: str | None
+    strategy: Strategy | None
+    updateStrategy: Strategy | None
     volumeClaimTemplates: list[ClaimTemplate] | None
 
 
+class WorkloadSpec(ControllerSpec, SelectorSpec, total=False):
+    """The spec of a workload that has a label selector."""
+
+
 class Workload(Object):
-    """A Deployment, StatefulSet, ReplicaSet or Job."""
+    """A Deployment, StatefulSet, DaemonSet, ReplicaSet or Job."""
 
     spec: WorkloadSpec
+
+
+class ReplicationControllerSpec(ControllerSpec, MapSelectorSpec, total=False):
+    """The spec of a workload that selects by a plain map of labels."""
+
+
+class ReplicationController(Object):
+    """The forerunner of a ReplicaSet."""
+
+    spec: ReplicationControllerSpec
+
+
+class CronJobSpec(TypedDict, total=False):
+    """The Job of each run, and whether runs may overlap."""
+
+    jobTemplate: Required[Workload]
+    concurrencyPolicy: str | None
+    suspend: bool | None
+
+
+class CronJob(Object):
+    """A Job that runs on a schedule."""
+
+    spec: CronJobSpec
+
+
+class WorkloadStatus(TypedDict, total=False):
+    """How far a Job has come, and which revision a StatefulSet's template is."""
+
+    succeeded: Count | None
+    failed: Count | None
+    ended: str | None
+    updateRevision: str | None
+
+
+class StoredSpec(ControllerSpec, total=False):
+    """The spec of any workload that exists."""
+
+    selector: dict[str, str] | LabelSelector | None
+
+
+class StoredWorkload(TypedDict):
+    """What `kube.stored_workloads` keeps."""
+
+    spec: StoredSpec
+    status: WorkloadStatus

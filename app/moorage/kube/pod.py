@@ -21,7 +21,7 @@ from moorage.kube.affinity import (
     SpreadConstraint,
     pod_affinity_terms,
 )
-from moorage.kube.compact import packed, shared, shared_mapping, trimmed_metadata, without
+from moorage.kube.compact import PRIVATE, packed, shared, shared_mapping, trimmed_metadata, without
 from moorage.kube.defaults import default_pod
 from moorage.kube.resources import Amounts, is_sidecar, pod_requests
 from moorage.kube.selectors import Labels, Selector
@@ -31,9 +31,6 @@ from moorage.kube.volumes import Claim, Disk, claims, disks, with_claims
 
 ANY_IP = "0.0.0.0"
 
-# These may hold secrets, and no decision about another pod depends on them.
-_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
-_PRIVATE = frozenset(("env", "envFrom", "command", "args", "lifecycle", *_PROBES))
 _NOTHING: Mapping[object, Any] = MappingProxyType({})
 _RESIZE_FIELDS = ("name", "resources", "allocatedResources")
 _TELLING_CONDITIONS = ("PodResizePending", "DisruptionTarget")
@@ -92,6 +89,7 @@ class Pod:
         "_constraints",
         "_family",
         "_manifest",
+        "_was_refused",
         "affinity_terms",
         "claims",
         "disks",
@@ -149,6 +147,7 @@ class Pod:
         self.owner = _owner(owners) if (owners := metadata.get("ownerReferences")) else None
         self.is_unready = bool(self.node_name and status) and _is_unready(status)
         """Whether it has a node, and its status says that it is Pending or not Ready."""
+        self._was_refused = not self.node_name and any(map(_parks, status.get("conditions") or ()))
         self.owner_selector: Selector | None = None
         """For a copy of a workload that exists only in a question, that workload's selector."""
         self.spec_hash = ""
@@ -221,6 +220,11 @@ class Pod:
         return _controller(self.manifest["metadata"]["ownerReferences"]) if self.owner else None
 
     @property
+    def created(self) -> float:
+        """When it was created, in seconds since 1970; 0 if that is not known."""
+        return _seconds(self.manifest["metadata"].get("creationTimestamp"), 0)
+
+    @property
     def started(self) -> float:
         """When it started, in seconds since 1970. If it has not, later than any pod that has."""
         return _seconds((self.manifest.get("status") or {}).get("startTime"), math.inf)
@@ -228,9 +232,7 @@ class Pod:
     @property
     def is_parked(self) -> bool:
         """Whether a scheduler has found no node for it."""
-        return not self.node_name and any(
-            map(_parks, (self.manifest.get("status") or {}).get("conditions") or ())
-        )
+        return self._was_refused and not self.node_name
 
     def is_same(self, other: "Pod") -> bool:
         """Whether these may be one pod, and not two that had the same name in turn."""
@@ -395,7 +397,7 @@ def _trimmed(manifest: Json) -> Json:
     spec.pop("ephemeralContainers", None)
     for field in ("containers", "initContainers"):
         if containers := spec.get(field):
-            spec[field] = [without(container, _PRIVATE) for container in containers]
+            spec[field] = [without(container, PRIVATE) for container in containers]
     metadata = trimmed_metadata(manifest["metadata"])
     kept = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
     if status := manifest.get("status"):

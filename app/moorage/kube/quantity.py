@@ -15,6 +15,7 @@ _SUFFIXES = {
     **{f"{prefix}i": _NANOS * 1024 ** (i + 1) for i, prefix in enumerate("KMGTPE")},
 }
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d+)|\s*([A-Za-z]*))", re.ASCII)
+_PERCENTAGE = re.compile(r"[0-9]{1,10}%")
 _LONGEST = 64
 
 
@@ -33,6 +34,33 @@ def amount(resource: str, thousandths: int) -> int:
 def units(quantity: object) -> int:
     """Return a quantity in whole units, rounded up: `"1Ki"` gives 1024."""
     return -(-milli(quantity) // 1000)
+
+
+def written(resource: str, thousandths: int) -> str:
+    """Return an amount as the API server would most likely write it, such as 1500m or 2Gi."""
+    whole, rest = divmod(thousandths, 1000)
+    if rest:
+        return f"{thousandths}m"
+    if whole and any(word in resource for word in ("memory", "storage", "hugepages")):
+        for suffix in ("Ti", "Gi", "Mi", "Ki", "T", "G", "M"):
+            if not whole % (size := _SUFFIXES[suffix] // _NANOS):
+                return f"{whole // size}{suffix}"
+    return str(whole)
+
+
+def count_or_percentage(value: object) -> object:
+    """Return a value such as 2 or "25%", or raise ValueError."""
+    is_count = isinstance(value, int | float) and not isinstance(value, bool) and not value % 1
+    if not (is_count or (isinstance(value, str) and _PERCENTAGE.fullmatch(value))):
+        raise ValueError(f'must be an integer or a percentage such as "25%", not {shown(value)}')
+    return value
+
+
+def share_of(total: int, amount: float | str, *, round_up: bool) -> int:
+    """Return how many of `total` a valid count or percentage stands for."""
+    if not isinstance(amount, str):
+        return int(amount)
+    return (total * int(amount[:-1]) + 99 * round_up) // 100
 
 
 @lru_cache(maxsize=16384, typed=True)

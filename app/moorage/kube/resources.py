@@ -42,6 +42,17 @@ def declared(container: Json) -> Thousandths:
     return thousandths(resources.get("requests")) if resources else {}
 
 
+def declared_limits(container: Json) -> Thousandths:
+    """Return the limits of a container, or of a whole pod's spec, in thousandths."""
+    resources = container.get("resources")
+    return thousandths(resources.get("limits")) if resources else {}
+
+
+def of_whole_pod(spec: Json, stated: Callable[[Json], Thousandths]) -> Thousandths:
+    """Return a pod's requests or limits without overhead: its own, or else its containers'."""
+    return peak(spec, stated) | {name: n for name, n in stated(spec).items() if is_pod_level(name)}
+
+
 def peak(spec: Json, requests_of: Callable[[Json], Thousandths] = declared) -> Thousandths:
     """Return, in thousandths, the most that the containers need at any one moment."""
     running: Thousandths = {}

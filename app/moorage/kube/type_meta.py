@@ -10,22 +10,14 @@ from moorage.kube.kinds import Kind
 
 Warn: TypeAlias = Callable[[str], object]
 
-WORKLOADS = (
-    kinds.DEPLOYMENT,
-    kinds.STATEFUL_SET,
-    kinds.REPLICA_SET,
-    kinds.JOB,
-)
-"""The kinds whose pods are placed."""
+WORKLOADS = (*kinds.CONTROLLERS, kinds.CRON_JOB)
+"""Kubernetes' own kinds that make pods."""
 
-_API_VERSIONS = {kind.name: kind.api_version for kind in (*kinds.BUILT_IN, *WORKLOADS)} | {
-    "DaemonSet": "apps/v1",
-    "CronJob": "batch/v1",
-}
+_API_VERSIONS = {kind.name: kind.api_version for kind in (*kinds.BUILT_IN, *WORKLOADS)}
 # The rest of the core and apps groups, which hold nothing that gets a node.
 _UNRELATED = frozenset((
     "Binding", "ComponentStatus", "ConfigMap", "ControllerRevision", "Endpoints", "Event",
-    "LimitRange", "PodTemplate", "ResourceQuota", "Secret", "ServiceAccount",
+    "PodTemplate", "Secret", "ServiceAccount",
 ))  # fmt: skip
 _ALIKE = 0.84
 _ALIKE_IN_CORE = 0.7  # Nobody can add a kind to these groups, so a looser likeness is a slip.
@@ -58,8 +50,9 @@ def identify(manifest: Json, wanted: Sequence[Kind], warn: Warn) -> Kind | None:
 
 def describe(manifest: Json) -> str:
     """Name a manifest's type for a warning, as in "a batch/v1 CronJob"."""
-    words = ("a", _api_version(manifest), manifest["kind"])
-    return printable(" ".join(word[:100] for word in words if word))
+    words = (_api_version(manifest), manifest["kind"])
+    name = printable(" ".join(word[:100] for word in words if word))
+    return f"{'an' if name[0].lower() in 'aeiou' else 'a'} {name}"
 
 
 def holds_pods(manifest: Json) -> bool:

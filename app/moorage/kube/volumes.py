@@ -8,6 +8,8 @@ from moorage.documents.faults import Json
 HELD_VOLUMES = "moorage.io/volumes"
 """The annotation, `claim=volume,...`, that a held pod has in Moorage and never in Kubernetes."""
 
+_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+
 
 class InTreeType(NamedTuple):
     """A volume type that was built into Kubernetes, and is now served by a CSI driver."""
@@ -53,6 +55,12 @@ def held_volumes(annotations: Mapping[str, str]) -> dict[str, str]:
     """Return the volume chosen for each claim; an empty name means a new one on the pod's node."""
     choices = annotations.get(HELD_VOLUMES)
     return dict(each.partition("=")[::2] for each in choices.split(",")) if choices else {}
+
+
+def storage_class_name(claim_or_volume: Json) -> str:
+    """Return the name of its StorageClass, or "". The old annotation outranks the field."""
+    old = (claim_or_volume["metadata"].get("annotations") or {}).get(_OLD_CLASS)
+    return (claim_or_volume["spec"].get("storageClassName") or "") if old is None else old
 
 
 def claims(spec: Json, namespace: str, pod_name: str) -> tuple[Claim, ...]:

@@ -1,15 +1,20 @@
 """Answers to placement requests that change nothing: where would these pods go, and why?"""
 
+from collections.abc import Sequence
+
+from moorage.cluster.nodes import Nodes
 from moorage.cluster.state import Cluster
-from moorage.documents.faults import invalid, suggestion
+from moorage.documents.faults import invalid, shown, suggestion
 from moorage.framework.explain import explain
 from moorage.framework.external_data import look_up
 from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profiles
-from moorage.placement.requests import PlacementSpec
+from moorage.placement.spec import NodeSelection, PlacementSpec
 from moorage.sdk import Json
-from moorage.simulation.placement import Placement, unplace_unless_all_fit
-from moorage.simulation.simulation import Progress, Simulation
+from moorage.simulation.admission import Refused
+from moorage.simulation.outcome import Outcome
+from moorage.simulation.placement import Progress
+from moorage.simulation.simulation import Simulation
 from moorage.stores.interfaces import Informer
 
 
@@ -20,11 +25,11 @@ async def simulation_for(
     profiles.select(spec.profile)
     if spec.cluster is None:
         informer.health().require_ready()
-    else:
-        cluster, time_slice = Cluster(), TimeSlice()
-        for each in spec.cluster:
-            await time_slice.yield_if_spent()
-            cluster.put(each)
+        return Simulation(cluster, profiles, spec.profile, informer.lacking())
+    cluster, time_slice = Cluster(), TimeSlice()
+    for each in spec.cluster:
+        await time_slice.yield_if_spent()
+        cluster.put(each)
     return Simulation(cluster, profiles, spec.profile)
 
 
@@ -32,54 +37,96 @@ async def what_if(
     simulation: Simulation, spec: PlacementSpec, progress: Progress | None = None
 ) -> Json:
     """Carry out a request in a simulation, and return the answer of `/v1/placements`."""
-    await simulation.apply(spec.templates, spec.objects)
-    _require_nodes(simulation.cluster, spec.remove_nodes)
-    await simulation.drain(spec.remove_nodes)
-    for node in spec.add_nodes:
-        if simulation.cluster.node(node.name):
-            simulation.warnings.append(f'addNodes replaces the existing node "{node.name}"')
-        await simulation.add([node])
-    placements = await simulation.schedule(progress)
+    if spec.changes_nodes:
+        await _change_nodes_and_apply(simulation, spec, progress)
+    else:
+        await simulation.apply(spec.workloads, spec.objects)
+        await simulation.settle(progress)
+    outcome = await simulation.outcome()
     if spec.all_or_nothing:
-        unplace_unless_all_fit(placements)
-    return answer_for(spec, placements, simulation.warnings)
+        outcome.withdraw_unless_all_fit()
+    return answer_for(spec, outcome)
 
 
 async def explain_first(simulation: Simulation, spec: PlacementSpec) -> Json:
     """Return the answer of `/v1/explain` for a request's first pod."""
-    if not (templates := [template for template in spec.templates if len(template)]):
+    asked = [(each, copies) for each in spec.workloads for copies in each.copies]
+    asked = [(each, copies) for each, copies in asked if copies.size or each.is_daemon_set]
+    if not asked:
         raise invalid("holds no pod, and no workload with a replica", "pod")
-    first, *others = templates
-    first.ordinals = first.ordinals and first.ordinals[:1]
-    await simulation.apply([first], spec.objects)
-    (placement,) = simulation.pending
-    pod, profile = placement.pod, placement.profile
-    warnings = [*spec.warnings, *simulation.warnings, *placement.warnings]
+    (workload, copies), *others = asked
+    try:
+        member = await simulation.first_pod(workload, copies, spec.objects)
+    except Refused as refused:
+        profile = simulation.api.profiles.named(spec.profile, copies.template.manifest["spec"])
+        key = f"{workload.ref.namespace}/{copies.first_name or workload.ref.name}"
+        nothing: Json = {"node": None, "feasible": [], "rejected": [], "preemption": None}
+        answer = {"pod": key, "profile": profile.name, "message": str(refused), **nothing}
+        warnings = []
+    else:
+        await look_up(member.profile.lookups, member.pod)
+        answer = await explain(member.profile, simulation.cluster, member.pod)
+        warnings = [*member.warnings, *answer["warnings"]]
     if others:
-        warnings.append(f"only {pod.key} is explained; {len(others)} more came with it")
-    await look_up(profile.lookups, pod)
-    answer = await explain(profile, simulation.cluster, pod)
-    return answer | {"warnings": list(dict.fromkeys(warnings + answer["warnings"]))}
+        warnings.append(f"only {answer['pod']} is explained; {len(others)} more came with it")
+    warnings = [*spec.warnings, *simulation.warnings([workload.ref.namespace]), *warnings]
+    return answer | {"warnings": list(dict.fromkeys(warnings))}
 
 
-def answer_for(spec: PlacementSpec, placements: list[Placement], warnings: list[str]) -> Json:
-    """Return the answer of `/v1/placements` for pods that have been decided."""
-    rows, placed, warnings = [], 0, spec.warnings + warnings
-    for each in placements:
-        rows.append(each.as_json())
-        placed += bool(each.node)
-        warnings += each.warnings
+def answer_for(spec: PlacementSpec, outcome: Outcome) -> Json:
+    """Return the answer of `/v1/placements`."""
+    placed = sum(row["node"] is not None for row in outcome.placements)
     return {
-        "placements": rows,
+        "fits": outcome.fits,
+        "workloads": [each.as_json() for each in outcome.workloads.values()],
+        "placements": outcome.placements,
         "placed": placed,
         "committed": spec.commit and placed > 0,
-        "warnings": list(dict.fromkeys(warnings)),
+        "warnings": list(dict.fromkeys(spec.warnings) | outcome.warnings),
     }
 
 
-def _require_nodes(cluster: Cluster, wanted: list[str]) -> None:
-    for index, name in enumerate(wanted):
-        if not cluster.node(name):
-            names = list(cluster.table.row_of)
-            remedy = suggestion(name, names) if 0 < len(names) <= 10 else "see /v1/nodes"
-            raise invalid(f'there is no node "{name}"; {remedy}', "removeNodes", index)
+async def _change_nodes_and_apply(
+    simulation: Simulation, spec: PlacementSpec, progress: Progress | None
+) -> None:
+    """In the order of a careful operator: cordon, add nodes, apply, and only then evict."""
+    cluster = simulation.api.sandbox.writable()
+    failing = _names(spec.fail_nodes, cluster, "failNodes")
+    draining = [n for n in _names(spec.remove_nodes, cluster, "removeNodes") if n not in failing]
+    leaving = {*failing, *draining}
+    for index, node in enumerate(spec.add_nodes):
+        if node.name in failing:
+            raise invalid(
+                f'"{node.name}" is also in failNodes; give it a new name', "addNodes", index
+            )
+        if cluster.node(node.name) and node.name not in leaving:
+            simulation.api.warnings.append(f'addNodes replaces the existing node "{node.name}"')
+    await simulation.cordon(draining)
+    await simulation.fail(failing)
+    if new := [node for node in spec.add_nodes if node.name not in leaving]:
+        await simulation.add_nodes(new)
+        await simulation.settle(progress)
+    await simulation.apply(spec.workloads, spec.objects)
+    await simulation.evict_from(draining)
+    await simulation.settle(progress)
+    if successors := [node for node in spec.add_nodes if node.name in leaving]:
+        await simulation.add_nodes(successors)
+        await simulation.settle(progress)
+
+
+def _names(entries: Sequence[str | NodeSelection], cluster: Cluster, field: str) -> dict[str, None]:
+    """Return the nodes that the entries stand for. One that stands for none is a mistake."""
+    names: dict[str, None] = {}
+    for index, entry in enumerate(entries):
+        if isinstance(entry, NodeSelection):
+            nodes = Nodes(cluster)
+            if not (found := nodes.names_at(nodes.matching(entry.selector).nonzero()[0])):
+                raise invalid(f"no node matches {shown(entry.text)}; see /v1/nodes", field, index)
+            names |= dict.fromkeys(sorted(found))
+        elif cluster.node(entry):
+            names[entry] = None
+        else:
+            known = list(cluster.table.row_of)
+            remedy = suggestion(entry, known) if 0 < len(known) <= 10 else "see /v1/nodes"
+            raise invalid(f"there is no node {shown(entry)}; {remedy}", field, index)
+    return names

@@ -1,22 +1,21 @@
 """The bodies of /v1/explain and /v1/placements, which the command line reads too."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 from pydantic.alias_generators import to_camel
 
-from moorage.documents.faults import Fault, InvalidInput, Json, invalid
+from moorage.documents.faults import Fault, FieldPath, InvalidInput, Json, invalid, shown, within
 from moorage.documents.source import Source
 from moorage.documents.validation import model_faults
 from moorage.kube import kinds, object_schema, schema
 from moorage.kube.kinds import Kind
-from moorage.kube.limits import too_many
 from moorage.kube.manifests import (
     Parsed,
     Resource,
+    objects_in,
     parse_as,
     parse_object,
     read_all,
@@ -24,45 +23,48 @@ from moorage.kube.manifests import (
     reject_joined_objects,
     repeated_key_warnings,
 )
+from moorage.kube.names import is_dns_label
 from moorage.kube.node import Node
+from moorage.kube.operators import Operators
 from moorage.kube.type_meta import WORKLOADS, describe, holds_pods, identify, wrong_api_version
-from moorage.simulation.workloads import Template
+from moorage.placement.spec import (
+    MAX_CHANGED_NODES,
+    NodeSelection,
+    PlacementSpec,
+    checked,
+)
+from moorage.simulation.admission import is_about_naming
+from moorage.simulation.limits import MAX_PODS
+from moorage.simulation.workloads import Workload
 
 M = TypeVar("M", bound=BaseModel)
 
-MAX_PODS = 50_000
 MAX_OBJECTS = 500_000
-MAX_CHANGED_NODES = 20_000
-MAX_CLAIMS = 200_000
-MAX_EXPANDED_BYTES = 512 * 2**20
 
-_MOST_WARNINGS = 100
-_NOT_EXPANDED = ("DaemonSet", "CronJob", "ReplicationController")
+_MOST_WARNINGS, _MOST_INVALID, _MOST_SELECTORS = 100, 20, 100
+_NOT_SIMULATED = frozenset((
+    "HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject",
+    "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
+    "MutatingAdmissionPolicy", "ValidatingAdmissionPolicy",
+))  # fmt: skip
 _Placeable = schema.Pod | object_schema.Workload
 
 
-@dataclass(slots=True)
-class PlacementSpec:
-    """A placement request, read and valid."""
-
-    templates: list[Template] = field(default_factory=list)
-    objects: list[Resource] = field(default_factory=list)
-    """What came among the pods, such as a chart's claims and Services."""
-    profile: str | None = None
-    commit: bool = False
-    all_or_nothing: bool = False
-    cluster: list[Parsed] | None = None
-    add_nodes: list[Node] = field(default_factory=list)
-    remove_nodes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-class _Body(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
 
+
+class _Body(_Strict):
     profile: str | None = Field(
         None, description="Default: the pod's schedulerName, else the first."
     )
+    namespace: str | None = Field(None, description="For the manifests that name none.")
+
+
+class NodesByLabel(_Strict):
+    """The nodes that a selector such as `pool=old` matches."""
+
+    label_selector: str
 
 
 class ExplainRequest(_Body):
@@ -75,7 +77,7 @@ class PlacementRequest(_Body):
     """Pods to place, and what to suppose about the cluster."""
 
     pods: Annotated[list[_Placeable] | None, SkipValidation] = Field(
-        None, description="Pods, Deployments, StatefulSets, ReplicaSets and Jobs."
+        None, description="Pods, workloads, and other objects to apply with them."
     )
     commit: bool | None = Field(False, description="Hold the capacity. Standalone only.")
     all_or_nothing: bool | None = False
@@ -83,20 +85,39 @@ class PlacementRequest(_Body):
         None, description="Objects, or a List, to use in place of the service's own state."
     )
     add_nodes: Annotated[list[schema.Node] | None, SkipValidation] = None
-    remove_nodes: Annotated[list[str], Field(fail_fast=True)] | None = Field(
-        None, description="Their pods are placed too."
+    remove_nodes: Annotated[list[str | NodesByLabel] | None, SkipValidation] = Field(
+        None, description="Drained: cordoned, and their pods evicted within budgets."
+    )
+    fail_nodes: Annotated[list[str | NodesByLabel] | None, SkipValidation] = Field(
+        None, description="They die, and no budget applies."
     )
 
 
-def read_explain(source: Source, known: Sequence[Kind]) -> PlacementSpec:
+def read_explain(
+    source: Source,
+    known: Sequence[Kind],
+    operators: Operators | None = None,
+    *,
+    namespace: str | None = None,
+) -> PlacementSpec:
     """Read the body of /v1/explain. Objects of the `known` kinds are kept."""
-    reader = _Reader(known)
+    reader = _Reader(known, operators, namespace)
     return reader.read(source, ExplainRequest, reader.take_explain)
 
 
-def read_placements(source: Source, known: Sequence[Kind]) -> PlacementSpec:
-    """Read the body of /v1/placements. Objects of the `known` kinds are kept."""
-    reader = _Reader(known)
+def read_placements(
+    source: Source,
+    known: Sequence[Kind],
+    operators: Operators | None = None,
+    *,
+    namespace: str | None = None,
+    changes_nodes: bool = False,
+) -> PlacementSpec:
+    """Read the body of /v1/placements. Objects of the `known` kinds are kept.
+
+    If the caller `changes_nodes` by other means, the body need hold no pod.
+    """
+    reader = _Reader(known, operators, namespace, needs_pods=not changes_nodes)
     return checked(reader.read(source, PlacementRequest, reader.take_placements))
 
 
@@ -107,40 +128,22 @@ def typed_node(manifest: Json) -> Node:
     return Node.parse(manifest, typed=True, limited=True)
 
 
-def checked(spec: PlacementSpec) -> PlacementSpec:
-    """Return a request if it is within the limits, and its options can go together."""
-    pods = claims = size = 0
-    all_named = True
-    for each in spec.templates:
-        pods, claims, size = pods + len(each), claims + each.claim_count, size + each.expanded_bytes
-        all_named &= each.named
-    if pods > MAX_PODS:
-        raise invalid(f"stands for {pods:,} pods; the limit is {MAX_PODS:,}, so split it", "pods")
-    if claims > MAX_CLAIMS:
-        raise too_many(claims, "claims to make", MAX_CLAIMS, "pods")
-    if size > MAX_EXPANDED_BYTES:
-        raise too_many(-(-size // 2**20), "MiB of copies", MAX_EXPANDED_BYTES // 2**20, "pods")
-    for name, nodes in (("addNodes", spec.add_nodes), ("removeNodes", spec.remove_nodes)):
-        if len(nodes) > MAX_CHANGED_NODES:
-            raise too_many(len(nodes), "nodes", MAX_CHANGED_NODES, name)
-    if spec.commit:
-        if spec.cluster is not None or spec.add_nodes or spec.remove_nodes:
-            raise invalid(
-                "cannot go with cluster, addNodes or removeNodes: a what-if is not real", "commit"
-            )
-        if not all_named:
-            raise invalid("each needs a metadata.name to be committed, and later released", "pods")
-    return spec
-
-
 class _Reader:
     """Fills one PlacementSpec from one source."""
 
-    def __init__(self, known: Sequence[Kind]) -> None:
+    def __init__(
+        self,
+        known: Sequence[Kind],
+        operators: Operators | None,
+        namespace: str | None,
+        *,
+        needs_pods: bool = True,
+    ) -> None:
         self._spec = PlacementSpec()
-        self._known = known
+        self._known, self._operators, self._needs_pods = known, operators, needs_pods
         self._among_pods = [*WORKLOADS, *self._known]
         self._objects = 0
+        self._use_namespace(namespace)
 
     def read(self, source: Source, model: type[M], take: Callable[[M], None]) -> PlacementSpec:
         """Read a request object or, as a convenience, bare manifests."""
@@ -151,9 +154,10 @@ class _Reader:
         number, body = found[0] if len(found) == 1 else (0, None)
         if not isinstance(body, dict) or body.keys() & {"kind", "items", "spec"}:
             read_each(source, self._take_manifest, "Pod")
-            if not spec.templates:
+            if self._needs_pods and not spec.workloads:
                 causes = "; ".join(["holds no pod and no workload", *spec.warnings[:3]])
                 raise InvalidInput([source.locate(Fault((), causes))])
+            self._note_invalid(source, [(at, (), each) for at, each in found])
             return spec
         if source.repeats:
             reject_joined_objects(source)
@@ -161,25 +165,27 @@ class _Reader:
             if repeats := [each for each in source.repeated_keys() if len(each.path) == 1]:
                 raise InvalidInput(repeats[:1])
         try:
-            try:
-                # Beyond its own fields, a few more are enough to report.
-                take(model.model_validate(dict(islice(body.items(), 20))))
-            except ValidationError as error:
-                raise InvalidInput(model_faults(model, error)) from None
+            # Beyond its own fields, a few more are enough to report.
+            take(_validated(model, dict(islice(body.items(), 20))))
         except InvalidInput as error:
             raise InvalidInput(source.located(error, number)) from None
+        self._note_invalid(source, [(number, (f,), body.get(f)) for f in ("pod", "pods")])
         return spec
 
     def take_explain(self, body: ExplainRequest) -> None:
         self._spec.profile = body.profile
+        self._use_namespace(body.namespace)
         read_all(body.pod, self._take_manifest, ("pod",), "Pod")
 
     def take_placements(self, body: PlacementRequest) -> None:
         spec = self._spec
-        if body.pods is None and not body.remove_nodes:
+        spec.remove_nodes = _node_entries(body.remove_nodes, "removeNodes")
+        spec.fail_nodes = _node_entries(body.fail_nodes, "failNodes")
+        if body.pods is None and self._needs_pods and not (spec.changes_nodes or body.add_nodes):
             raise invalid("is required", "pods")
-        spec.profile, spec.remove_nodes = body.profile, body.remove_nodes or []
+        spec.profile = body.profile
         spec.commit, spec.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
+        self._use_namespace(body.namespace)
         read_all(body.pods, self._take_manifest, ("pods",), "Pod")
         if body.add_nodes is not None:
             read_all(body.add_nodes, self._take_node, ("addNodes",), "Node")
@@ -187,35 +193,65 @@ class _Reader:
             objects = read_all(body.cluster, self._cluster_object, ("cluster",))
             spec.cluster = [each for each in objects if each]
 
+    def _use_namespace(self, name: str | None) -> None:
+        if name and not is_dns_label(name):
+            rule = 'up to 63 lowercase letters, digits and "-"'
+            raise invalid(f"{shown(name)} is not a namespace's name: {rule}", "namespace")
+        self._spec.namespace = self._spec.namespace or name
+
     def _take_manifest(self, manifest: Json) -> None:
         self._count()
         spec = self._spec
-        if len(spec.templates) > MAX_PODS:
+        if len(spec.workloads) > MAX_PODS:
             raise invalid(f"is past the limit of {MAX_PODS:,} pods; split the batch")
+        if spec.namespace and isinstance(metadata := manifest.get("metadata") or {}, dict):
+            manifest["metadata"] = metadata | {
+                "namespace": metadata.get("namespace") or spec.namespace
+            }
         doubts: list[str] = []
         kind = identify(manifest, self._among_pods, doubts.append)
         if kind is kinds.POD:
-            name = f"unnamed-{len(spec.templates)}"
-            spec.templates.append(Template.of_pod(manifest, name))
+            spec.workloads.append(Workload.of_pod(manifest, f"unnamed-{len(spec.workloads)}"))
         elif kind in WORKLOADS:
-            spec.templates.append(template := Template.of_workload(manifest))
-            if not template.selects_its_pods:
-                doubts.append(
-                    f"the selector of {describe(manifest)} does not match its template's labels; "
-                    "a cluster refuses that"
-                )
+            spec.workloads.append(Workload.of_built_in(manifest))
         elif kind is kinds.NODE:
             raise invalid("a Node is no pod; it belongs in the cluster, or in addNodes", "kind")
         else:
-            is_not_expanded = manifest["kind"] in _NOT_EXPANDED
-            if is_not_expanded or holds_pods(manifest):
-                doubts = [f"the pods of {describe(manifest)} were not placed"]
-            if kind and not is_not_expanded:
+            doubts = self._take_other(manifest) or doubts
+            if kind:
                 resource = parse_as(kind, manifest, typed=True, limited=True)
                 assert isinstance(resource, Resource)
                 spec.objects.append(resource)
         for doubt in doubts:
             self._warn(doubt)
+
+    def _take_other(self, manifest: Json) -> list[str]:
+        """Take the pods of a kind that is not Kubernetes' own, and return the doubts about it."""
+        api_version = manifest.get("apiVersion")
+        self._operators = self._operators or Operators()
+        if kind := self._operators.find(str(api_version or ""), manifest["kind"]):
+            self._spec.workloads.append(workload := Workload.of_operator(manifest, kind))
+            return [f"{workload.ref}: {doubt}" for doubt in kind.doubts(manifest)]
+        if holds_pods(manifest):
+            self._spec.workloads.append(workload := Workload.of_custom(manifest))
+            workload.unknown = "Moorage does not know how many pods this kind makes"
+            return [f"the pods of {describe(manifest)} were not placed; add it to workloadKinds"]
+        if manifest["kind"] in _NOT_SIMULATED:
+            return [f"what {describe(manifest)} would do is not simulated"]
+        return []
+
+    def _note_invalid(self, source: Source, parts: list[tuple[int, FieldPath, object]]) -> None:
+        refused = {id(each.manifest): each for each in self._spec.workloads if each.refusals}
+
+        def located() -> Iterator[Fault]:
+            for number, path, part in parts:
+                for at, manifest in objects_in(part, path, "Pod"):
+                    if workload := refused.get(id(manifest)):
+                        faults = (each for each in workload.refusals if not is_about_naming(each))
+                        yield from (source.locate(each.under(*at), number) for each in faults)
+
+        if refused:
+            self._spec.invalid = list(islice(located(), _MOST_INVALID))
 
     def _take_node(self, manifest: Json) -> None:
         if len(self._spec.add_nodes) >= MAX_CHANGED_NODES:
@@ -237,3 +273,30 @@ class _Reader:
             if len(warnings) >= _MOST_WARNINGS:
                 raise invalid(f"{warning}; that is past the limit of {_MOST_WARNINGS} warnings")
             warnings.append(warning)
+
+
+def _validated(model: type[M], value: object) -> M:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise InvalidInput(model_faults(model, error)) from None
+
+
+def _node_entries(listed: object, field: str) -> list[str | NodeSelection]:
+    if not isinstance(listed, list | None):
+        raise invalid(f"must be a list, not {shown(listed)}", field)
+    entries: list[str | NodeSelection] = []
+    selectors = 0
+    for index, each in enumerate(listed or ()):
+        if isinstance(each, dict):
+            if (selectors := selectors + 1) > _MOST_SELECTORS:
+                raise invalid(f"is past the limit of {_MOST_SELECTORS} selectors", field, index)
+            with within(field, index):
+                text = _validated(NodesByLabel, dict(islice(each.items(), 5))).label_selector
+                with within("labelSelector"):
+                    each = NodeSelection.parse(text)
+        elif not isinstance(each, str):
+            expected = "a node's name or an object with a labelSelector"
+            raise invalid(f"must be {expected}, not {shown(each)}", field, index)
+        entries.append(each)
+    return entries

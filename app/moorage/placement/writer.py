@@ -1,6 +1,6 @@
 """Requests that change standalone state: commits, releases, and nodes that come and go."""
 
-from itertools import chain, filterfalse
+from itertools import filterfalse
 
 from moorage.binding.binder import Binder, TooFew
 from moorage.binding.key_lock import KeyLock
@@ -12,16 +12,16 @@ from moorage.framework.profile import Profiles
 from moorage.kube import kinds
 from moorage.kube.volumes import Claim
 from moorage.placement.placer import answer_for
-from moorage.placement.requests import PlacementSpec
+from moorage.placement.spec import PlacementSpec
 from moorage.sdk import Json, Node, Pod
-from moorage.simulation.admission import Batch, admit
+from moorage.simulation.batch import Batch, admit
 from moorage.simulation.placement import (
     Placement,
+    Progress,
     in_queue_order,
-    placement_for,
+    look_up_all,
     unplace_unless_all_fit,
 )
-from moorage.simulation.simulation import Progress, Simulation, look_up_all
 from moorage.stores.interfaces import Change
 from moorage.stores.standalone import Standalone
 
@@ -39,23 +39,24 @@ class Writer:
     ) -> Json:
         """Place a request's pods for good, and return the answer of `/v1/placements`."""
         profiles.select(spec.profile)
-        batch = await admit(spec.templates, spec.objects, self._cluster, hashed=True)
-        placements, keys = [], set()
-        for pod in batch.pods:
-            placements.append(placement_for(pod, profiles, spec.profile, is_recorded=True))
-            keys.add(pod.key)
+        batch = await admit(spec.workloads, spec.objects, self._cluster, profiles, spec.profile)
+        placements = batch.placements
+        keys = {each.pod.key for each in placements}
         # Objects take turns as pods do, so that of two versions the one stored is the one judged.
-        for each in batch.sent + batch.made:
+        for each in batch.sent + batch.all_made:
             keys.add(f"{each.kind.resource} {each.key}")
+        # So do the commits under one quota, or each could take the last of it.
+        bounded = batch.namespaces_with_quotas(self._cluster)
+        keys.update(f"quota {namespace}" for namespace in bounded)
         if profiles.has_lookups:
             await look_up_all(placements)
         async with self._binder.lock(keys) as lock:
-            group = queue = in_queue_order(list(filterfalse(self._is_repeat, placements)))
-            if len(queue) > 1:
-                simulation = Simulation(self._cluster, profiles)
-                await simulation.add(chain(*batch.new_to(self._cluster)))
-                await simulation.place(queue, progress)
-                group = [each for each in queue if each.node]
+            queue = in_queue_order(list(filterfalse(self._is_repeat, placements)))
+            group = [each for each in queue if not each.message]
+            if bounded:
+                group = await batch.within_quotas(group, self._cluster)
+            if len(group) > 1:
+                group = await batch.rehearse(group, self._cluster, progress)
             if not spec.all_or_nothing:
                 await self._bind(lock, group, 1, batch)
             else:
@@ -69,7 +70,7 @@ class Writer:
             batch.warnings.append(
                 "no pod was placed, so the objects sent with them were not stored"
             )
-        return answer_for(spec, placements, batch.warnings)
+        return answer_for(spec, batch.outcome())
 
     async def delete_pod(self, key: str) -> Pod | None:
         """Delete a pod and its ephemeral claims in one write, and return it if there was one."""

@@ -26,6 +26,7 @@ from moorage.kube.volumes import (
     HeldVolume,
     disks,
     held_volumes,
+    storage_class_name,
 )
 from moorage.sdk.arithmetic import EXACT_IN_FLOAT, round_half_up
 
@@ -64,4 +65,5 @@ __all__ = [
     "repel",
     "round_half_up",
     "seconds",
+    "storage_class_name",
 ]

@@ -19,10 +19,11 @@ from moorage.framework.profile import Profile, Profiles
 from moorage.framework.watchdog import watchdog
 from moorage.kube.pod import Pod
 from moorage.placement.placer import explain_first, simulation_for, what_if
-from moorage.placement.requests import PlacementSpec
+from moorage.placement.spec import PlacementSpec
 from moorage.placement.writer import Writer
 from moorage.service.flow_control import FlowControl, QuestionLimits
-from moorage.simulation.simulation import Progress, Simulation
+from moorage.simulation.placement import Progress
+from moorage.simulation.simulation import Simulation
 from moorage.stores.interfaces import BindTarget, Informer
 from moorage.stores.standalone import Standalone
 

@@ -1,15 +1,23 @@
 """One pod of a batch and where it goes, and the rules that apply to a batch as a whole."""
 
+import asyncio
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
 from moorage.config.resolve import DEFAULT_NAME
 from moorage.errors import PluginError
 from moorage.framework.cycle import Decision, decide, warnings_for
+from moorage.framework.detail import detail_of
+from moorage.framework.external_data import LOOKUPS_AT_ONCE, look_up
 from moorage.framework.history import BEST, DecisionRecord, TopNodes
 from moorage.framework.profile import Profile, Profiles
 from moorage.sdk import Json, Pod
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Told how many pods are done, and of how many."""
 
 
 @dataclass(slots=True, eq=False)
@@ -23,6 +31,9 @@ class Placement:
     """The pod on that node, with what plugins chose for it there."""
     score: int | None = None
     message: str = ""
+    detail: str = ""
+    workload: str = ""
+    """The `Kind/namespace/name` of its top owner."""
     warnings: tuple[str, ...] = ()
     record: DecisionRecord | None = None
     is_recorded: bool = False
@@ -33,7 +44,10 @@ class Placement:
         pod, profile = self.pod, self.profile
         decision = decide(profile, cluster, pod, BEST if self.is_recorded else 1)
         self.node, self.score = decision.node.name if decision.node else None, decision.score
-        self.hold, self.message = None, "" if decision.node else decision.filtered.message()
+        self.hold, self.message, self.detail = None, "", ""
+        if not decision.node:
+            self.message = decision.filtered.message()
+            self.detail = detail_of(profile, pod, decision.filtered)
         self.warnings += tuple(warnings_for(profile, decision.filtered.state, pod))
         profile.count_refusals(decision.filtered.rejections)
         if self.is_recorded:
@@ -44,7 +58,7 @@ class Placement:
 
     def unplace(self, message: str) -> None:
         """Take the pod's node away again, for this reason."""
-        self.node, self.hold, self.score, self.message = None, None, None, message
+        self.node, self.hold, self.score, self.message, self.detail = None, None, None, message, ""
 
     def as_json(self) -> Json:
         """Return the pod's row in the answer of `/v1/placements`."""
@@ -54,19 +68,18 @@ class Placement:
             "score": self.score,
             "message": self.message,
             "annotations": dict(self.hold.annotations) if self.hold else {},
+            "detail": self.detail,
+            "workload": self.workload,
         }
 
 
-def placement_for(
-    pod: Pod, profiles: Profiles, name: str | None, *, is_recorded: bool = False
-) -> Placement:
-    """Return an undecided placement under the profile named, else under the pod's own."""
-    placement = Placement(pod, profiles.named(name, spec := pod.spec), is_recorded=is_recorded)
+def profile_for(pod: Pod, profiles: Profiles, name: str | None) -> tuple[Profile, tuple[str, ...]]:
+    """Return the profile named, else the pod's own, with a warning if it has none."""
+    profile = profiles.named(name, spec := pod.spec)
     wanted = spec.get("schedulerName") or DEFAULT_NAME
-    if name is None and wanted not in (DEFAULT_NAME, placement.profile.name):
-        warning = f'no profile has the schedulerName "{wanted}", so the first was used'
-        placement.warnings = (warning,)
-    return placement
+    if name is None and wanted not in (DEFAULT_NAME, profile.name):
+        return profile, (f'no profile has the schedulerName "{wanted}", so the first was used',)
+    return profile, ()
 
 
 def in_queue_order(placements: list[Placement]) -> list[Placement]:
@@ -77,7 +90,13 @@ def in_queue_order(placements: list[Placement]) -> list[Placement]:
     try:
         return sorted(placements, key=lambda placement: sorter.run(placement.pod))
     except (TypeError, ValueError) as error:
-        raise PluginError(sorter.plugin, sorter.point, "gave keys that cannot be sorted") from error
+        raise unsortable(placements[0]) from error
+
+
+def unsortable(placement: Placement) -> PluginError:
+    """Return the error for a queueSort plugin whose keys cannot be compared."""
+    sorter = placement.profile.queue_sort[0]
+    return PluginError(sorter.plugin, sorter.point, "gave keys that cannot be sorted")
 
 
 def unplace_unless_all_fit(placements: list[Placement]) -> bool:
@@ -87,3 +106,11 @@ def unplace_unless_all_fit(placements: list[Placement]) -> bool:
         if placement.node and unfit:
             placement.unplace(f"not placed: allOrNothing is set, and {unfit.pod.key} has no node")
     return unfit is not None
+
+
+async def look_up_all(placements: Iterable[Placement]) -> None:
+    """Run the lookups of a batch's pods, a few pods at a time."""
+    waiting = [each for each in placements if each.profile.lookups]
+    for start in range(0, len(waiting), LOOKUPS_AT_ONCE):
+        some = waiting[start : start + LOOKUPS_AT_ONCE]
+        await asyncio.gather(*(look_up(each.profile.lookups, each.pod) for each in some))

@@ -1,125 +1,154 @@
-"""A cluster that can be changed and scheduled on without touching the real state."""
+"""A what-if: change a cluster as kubectl would, and let it settle."""
 
-import asyncio
-import copy
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from itertools import chain
-from typing import Self, TypeAlias
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
 
-from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
-from moorage.framework.cycle import hold_for
-from moorage.framework.external_data import LOOKUPS_AT_ONCE, look_up
-from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profiles
+from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Resource
-from moorage.sdk import Node, Pod
-from moorage.simulation.admission import admit
-from moorage.simulation.placement import Placement, in_queue_order, placement_for
-from moorage.simulation.workloads import Template
+from moorage.kube.node import Node
+from moorage.simulation import blind_spots, nodes
+from moorage.simulation.api_server import ApiServer
+from moorage.simulation.apply import Applier
+from moorage.simulation.controllers.base import Loss
+from moorage.simulation.controllers.manager import ControllerManager
+from moorage.simulation.drain import Drain
+from moorage.simulation.member import Member
+from moorage.simulation.outcome import Outcome, outcome_of
+from moorage.simulation.placement import Progress
+from moorage.simulation.sandbox import Sandbox
+from moorage.simulation.scheduler import Scheduler
+from moorage.simulation.template import Ref
+from moorage.simulation.workloads import Copies, Workload
 
-Progress: TypeAlias = Callable[[int, int], None]
-"""Told how many pods are done, and of how many."""
+_NOTHING: Mapping[Kind, str] = MappingProxyType({})
 
 
 class Simulation:
-    """A what-if: apply manifests, drain or add nodes, and schedule the pods that are pending.
+    """An API server, controllers and a scheduler, which take turns on a fork of a cluster."""
 
-    It reads the cluster that it was given, and forks it at the first change. So a question about
-    one plain pod costs no fork.
-    """
+    def __init__(
+        self,
+        cluster: Cluster,
+        profiles: Profiles,
+        profile: str | None = None,
+        lacking: Mapping[Kind, str] = _NOTHING,
+    ) -> None:
+        """`profile` names the one to use for every pod, in place of each pod's own.
 
-    def __init__(self, cluster: Cluster, profiles: Profiles, profile: str | None = None) -> None:
-        """`profile` names the one to use for every pod, in place of each pod's own."""
-        self.profiles, self.profile = profiles, profile
-        self.pending: list[Placement] = []
-        self.warnings: list[str] = []
-        self._cluster, self._is_forked = cluster, False
-        self._last_placed: Hold | None = None
-        """It is put in the cluster only when something comes after it."""
+        `lacking` has the kinds that could not be read into the cluster, each with the reason.
+        """
+        self.api = ApiServer(Sandbox(cluster), profiles, profile, lacking)
+        self._lacking = lacking
+        self._controllers = ControllerManager(self.api)
+        self._applier = Applier(self.api, self._controllers)
+        self._scheduler = Scheduler(self.api, self._controllers)
+        self._drain = Drain(self.api, self._controllers)
+        self._cordoned: set[str] = set()
 
     @property
     def cluster(self) -> Cluster:
         """The state as the simulation has left it so far. It is for reading."""
-        return self._writable() if self._last_placed else self._cluster
+        return self.api.sandbox.cluster
 
-    def fork(self) -> Self:
-        """Return an independent copy. From here on neither sees the real state change."""
-        cluster, twin = self._writable().fork(), copy.copy(self)
-        twin._cluster, twin.warnings = cluster, self.warnings.copy()
-        twin.pending = [replace(each) for each in self.pending]
-        return twin
+    def again(self, profiles: Profiles, profile: str | None = None) -> "Simulation":
+        """Return a new simulation that starts from the same moment as this one did."""
+        self.api.sandbox.writable()
+        return Simulation(self.api.sandbox.start, profiles, profile, self._lacking)
 
-    async def apply(self, templates: Sequence[Template], objects: list[Resource]) -> None:
-        """Admit workloads and other objects as the API server would. Their pods become pending."""
-        batch = await admit(templates, objects, self.cluster)
-        self.warnings += batch.warnings
-        await self.add(chain(*batch.new_to(self.cluster)))
-        self._make_pending(batch.pods)
+    async def apply(self, workloads: Sequence[Workload], objects: Sequence[Resource] = ()) -> None:
+        """Create or change objects, and then pods and workloads."""
+        if not (len(workloads) == 1 and workloads[0].is_pod):
+            self.api.sandbox.writable()  # Others run meanwhile, and must not change what it sees.
+        if objects:
+            for (kind, manifest), reason in await self.api.apply(objects):
+                metadata = manifest["metadata"]
+                self._applier.reject(
+                    Ref(kind.name, metadata["namespace"], metadata["name"]), 0, reason
+                )
+        await self._applier.apply(workloads)
 
-    async def add(self, objects: Iterable[Node | Resource]) -> None:
-        """Add or replace nodes and other objects, as they are."""
-        time_slice = TimeSlice()
-        for each in objects:
-            self._writable().put(each)
-            await time_slice.yield_if_spent()
+    async def first_pod(
+        self, workload: Workload, copies: Copies, objects: Sequence[Resource]
+    ) -> Member:
+        """Admit one pod of a workload, or raise Refused. No controller runs."""
+        api, name = self.api, copies.first_name
+        api.warnings += (reason for _, reason in await api.apply(objects))
+        api.admission.validate(workload, api.sandbox.objects)
+        # What runs already is asked about as if it had left, so it has its share of the quota.
+        key = f"{workload.ref.namespace}/{name or workload.ref.name}"
+        api.quotas.is_enforced = not (api.has_pod(key) or self._controllers.stored(workload.ref))
+        return await api.create_pod(copies.template, name, faults=workload.pod_refusals)
 
-    async def drain(self, names: Iterable[str]) -> None:
-        """Remove nodes. Those of their pods that would be made again become pending."""
-        asked, time_slice = {each.pod.key for each in self.pending}, TimeSlice()
-        for name in names:
-            cluster = self._writable()
-            node = cluster.node(name)
-            pods = sorted(node.pods, key=lambda pod: pod.key) if node else []
-            for pod in pods:
-                cluster.remove_pod(pod.key)
-            cluster.remove_node(name)
-            self._make_pending(p.on("") for p in pods if _is_made_again(p) and p.key not in asked)
-            await time_slice.yield_if_spent()
+    async def add_nodes(self, added: Sequence[Node]) -> None:
+        """Add or replace nodes. They get their kubelet's labels, and their DaemonSets' pods."""
+        api, cluster = self.api, self.api.sandbox.writable()
+        for node in nodes.joining(added, cluster, api.warnings):
+            await api.time_slice.yield_if_spent()
+            cluster.put_node(node)
+            self._cordoned.discard(node.name)
+        api.has_made_room = True
+        await self._controllers.extend_to({node.name for node in added})
 
-    async def schedule(self, progress: Progress | None = None) -> list[Placement]:
-        """Decide each pending pod in queue order, and return them in the order that they came."""
-        placements, self.pending = self.pending, []
-        if self.profiles.has_lookups:
-            await look_up_all(placements)
-        await self.place(in_queue_order(placements), progress)
-        return placements
+    async def cordon(self, names: Iterable[str]) -> None:
+        """Keep new pods off these nodes."""
+        cluster = self.api.sandbox.writable()
+        for node in filter(None, map(cluster.node, names)):
+            await self.api.time_slice.yield_if_spent()
+            cluster.put_node(nodes.cordoned(node))
+            self._cordoned.add(node.name)
 
-    async def place(self, queue: Sequence[Placement], progress: Progress | None = None) -> None:
-        """Decide these pods one after another, each seeing the ones before it."""
-        time_slice = TimeSlice()
-        for done, each in enumerate(queue, 1):
-            await time_slice.yield_if_spent()
-            cluster = self._writable() if len(queue) > 1 else self.cluster
-            filtered, _, node, *_ = each.decide(cluster)
-            if node:
-                each.hold = hold_for(each.profile, cluster, filtered.state, each.pod, node)
-                self._last_placed = each.hold
-            if progress:
-                progress(done, len(queue))
+    async def evict_from(self, names: Iterable[str]) -> None:
+        """Have the pods that are now on these nodes evicted, as their budgets allow."""
+        await self._drain.start(names)
 
-    def _make_pending(self, pods: Iterable[Pod]) -> None:
-        self.pending += (placement_for(pod, self.profiles, self.profile) for pod in pods)
+    async def fail(self, names: Collection[str]) -> None:
+        """Let nodes die. Their pods stay on them as terminating, and no budget applies."""
+        api, cluster = self.api, self.api.sandbox.writable()
+        api.failed.update(names)
+        for node in filter(None, map(cluster.node, names)):
+            cluster.put_node(nodes.unreachable(node))
+            for pod in sorted(node.pods, key=lambda pod: pod.key):
+                await api.time_slice.yield_if_spent()
+                if pod.terminating or nodes.belongs_to_its_node(pod):
+                    continue
+                controller = self._controllers.involve(member := api.member(pod))
+                if nodes.outlasts_its_node(pod):
+                    continue
+                self._controllers.remove(member, Loss.FAILED, node.name)
+                # Under another name, so that its replacement can have this one.
+                cluster.put_pod(remains := nodes.stuck_terminating(pod, f"{pod.name}%lost"))
+                controller.terminating.append(pod if controller.keeps_names else remains)
 
-    def _writable(self) -> Cluster:
-        if not self._is_forked:
-            self._cluster, self._is_forked = self._cluster.fork(), True
-        if hold := self._last_placed:
-            self._last_placed = None
-            self._cluster.hold(hold)
-            self._cluster.settle(hold)
-        return self._cluster
+    async def settle(self, progress: Progress | None = None) -> None:
+        """Let the controllers, the drain and the scheduler act until none has more to do."""
+        is_moving = True
+        while is_moving:
+            is_moving = await self._controllers.sync()
+            if await self._drain.evict():
+                is_moving = await self._controllers.sync()
+            is_moving |= await self._scheduler.run(progress)
+        self.api.queue.share_refusals()
 
+    async def outcome(self) -> Outcome:
+        """Return how the workloads that were applied, displaced or extended have fared."""
+        involved = self._controllers.involved
+        outcome = await outcome_of(involved, self._cordoned | self.api.failed)
+        guessed = [each.ref for each in involved if each.ref in self._controllers.inferred]
+        namespaces = dict.fromkeys(each.ref.namespace for each in involved)
+        warnings = (
+            *self.warnings(namespaces),
+            *blind_spots.guessed_owners(guessed, is_dump=not self._lacking),
+        )
+        outcome.warnings = dict.fromkeys(warnings) | outcome.warnings
+        return outcome
 
-async def look_up_all(placements: Iterable[Placement]) -> None:
-    """Run the lookups of a batch's pods, a few pods at a time."""
-    waiting = [each for each in placements if each.profile.lookups]
-    for start in range(0, len(waiting), LOOKUPS_AT_ONCE):
-        some = waiting[start : start + LOOKUPS_AT_ONCE]
-        await asyncio.gather(*(look_up(each.profile.lookups, each.pod) for each in some))
-
-
-def _is_made_again(pod: Pod) -> bool:
-    is_daemon = (pod.controller or {}).get("kind") == "DaemonSet"
-    return not (pod.terminating or is_daemon or "kubernetes.io/config.mirror" in pod.annotations)
+    def warnings(self, namespaces: Iterable[str]) -> list[str]:
+        """Return what the person asking should know, if new pods go in these namespaces."""
+        sandbox = self.api.sandbox
+        return [
+            *self.api.warnings,
+            *blind_spots.missing_kinds(sandbox.start, self._lacking),
+            *blind_spots.unseen_admission(namespaces, sandbox.objects),
+        ]

@@ -1,242 +1,175 @@
-"""The pods, and claims, that a manifest stands for."""
+"""The pods and workloads that a request brings, validated."""
 
-import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import filterfalse
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import orjson
-
-from moorage.documents.faults import FieldPath, InvalidInput, Json, invalid, suggestion, within
+from moorage.documents.faults import Fault, Json, invalid, within
 from moorage.documents.validation import check
 from moorage.kube import limits, object_schema, schema
-from moorage.kube.compact import as_json
 from moorage.kube.defaults import default_pod
-from moorage.kube.names import LONGEST_LABEL, LONGEST_NAME, is_counted_resource
-from moorage.kube.pod import Pod
-from moorage.kube.selectors import Selector
+from moorage.kube.names import LONGEST_LABEL
+from moorage.kube.operators import OperatorKind
+from moorage.kube.pod import is_finished
+from moorage.kube.validation import pod_refusals, workload_refusals
+from moorage.simulation.manifest_checks import (
+    check_name_length,
+    check_template,
+    check_workload_spec,
+    too_long,
+)
+from moorage.simulation.template import Ref, Template, job_labels, longest_pod_name, revision_hash
 
-_HASH = 10
-_LONGEST_STATEFUL_SET = LONGEST_LABEL - 1 - _HASH  # Its pods' labels hold `name-revision`.
 _RANDOM = 5  # What the API server adds to a generateName.
+_SCHEMAS = {
+    "ReplicationController": object_schema.ReplicationController,
+    "CronJob": object_schema.CronJob,
+}
 
 
-def digest(value: Json) -> str:
-    """Return a SHA-256 of a value that does not depend on the order of its keys."""
-    return hashlib.sha256(as_json(value, orjson.OPT_SORT_KEYS)).hexdigest()
+class Copies(NamedTuple):
+    """The pods that one template of a workload stands for, if none of them runs yet."""
 
+    template: Template
+    ordinals: range | None
+    """They are `name-0`, `name-1` and so on. None is for a bare pod."""
+    spec: Json
+    """What a controller would work from."""
+    group: str = ""
+    """Which of an operator's templates it is."""
 
-@dataclass(slots=True)
-class Template:
-    """One pod, or a workload's copies of one."""
-
-    manifest: Json
-    named: bool = True
-    ordinals: range | None = None
-    """A workload's copies are `name-0`, `name-1` and so on."""
-    selector: Selector | None = None
-    stateful_claims: list[Json] | None = None
-
-    def __len__(self) -> int:
+    @property
+    def size(self) -> int:
+        """How many pods they are."""
         return 1 if self.ordinals is None else len(self.ordinals)
 
     @property
-    def selects_its_pods(self) -> bool:
-        """Whether a workload's selector, if it has one, matches its copies' labels."""
-        return not self.selector or self.selector.matches(self.manifest["metadata"]["labels"])
+    def first_name(self) -> str | None:
+        """The name of the first, even if there are none. None stands for a bare pod's own."""
+        return None if self.ordinals is None else self.template.name_for(self.ordinals.start)
+
+    def names(self) -> Iterable[str | None]:
+        """Return their names. None stands for a bare pod's own."""
+        return [None] if self.ordinals is None else map(self.template.name_for, self.ordinals)
+
+
+@dataclass(slots=True, eq=False)
+class Workload:
+    """A bare pod, or an object that makes pods, as a caller sent it."""
+
+    ref: Ref
+    manifest: Json
+    copies: list[Copies] = field(default_factory=list)
+    is_named: bool = True
+    refusals: list[Fault] = field(default_factory=list)
+    """What the API server's validation has against it."""
+    unknown: str = ""
+    """Why Moorage cannot tell what its pods are."""
 
     @property
-    def claim_count(self) -> int:
-        """How many claims `pods` makes, at most."""
-        return len(self) * (
-            len(self.stateful_claims or ()) + len(_ephemeral(self.manifest["spec"]))
-        )
+    def is_pod(self) -> bool:
+        """Whether it is a bare pod."""
+        return self.ref.kind == "Pod" and not self.ref.is_custom
 
     @property
-    def expanded_bytes(self) -> int:
-        """How long a workload's copies and their claims are together, as JSON."""
-        if self.ordinals is None:
-            return 0
-        return len(self) * len(as_json([self.manifest, self.stateful_claims]))
+    def is_daemon_set(self) -> bool:
+        """Whether its pods are counted by the nodes, and not by its `copies`."""
+        return self.ref.kind == "DaemonSet" and not self.ref.is_custom
+
+    @property
+    def pod_refusals(self) -> list[Fault] | None:
+        """A bare pod's refusals. A template's pods have yet to be validated."""
+        return self.refusals if self.is_pod else None
 
     @classmethod
-    def of_pod(cls, manifest: Json, name: str) -> "Template":
-        """Validate a Pod that a caller sent. `name` serves if it has none."""
+    def of_pod(cls, manifest: Json, name: str) -> "Workload":
+        """Validate a Pod. `name` serves if it has none."""
         limits.check_size(manifest)
-        limits.check_pod(check(schema.Pod, manifest, typed=True))
-        _check_names(manifest["spec"], "spec")
-        named = bool((manifest.get("metadata") or {}).get("name"))
-        longest = _longest_pod_name(manifest["spec"])
+        check_template(check(schema.Pod, manifest, typed=True))
+        is_named = bool((manifest.get("metadata") or {}).get("name"))
+        longest = longest_pod_name(manifest["spec"])
         default_pod(manifest, name, longest)
-        if len(manifest["metadata"]["name"]) > longest:
-            raise _too_long(longest, "its ephemeral volume's claim is named after it")
-        return cls(manifest, named)
+        metadata, spec = manifest["metadata"], manifest["spec"]
+        if len(metadata["name"]) > longest:
+            raise too_long(longest, "its ephemeral volume's claim is named after it")
+        if is_finished(manifest):  # A pod that is created starts anew, whatever its status says.
+            del manifest["status"]
+        ref = Ref("Pod", metadata["namespace"], metadata["name"])
+        copies = [Copies(Template(manifest), None, spec)]
+        return cls(ref, manifest, copies, is_named, pod_refusals(metadata, spec))
 
     @classmethod
-    def of_workload(cls, manifest: Json) -> "Template":
-        """Validate a Deployment, StatefulSet, ReplicaSet or Job that a caller sent."""
+    def of_built_in(cls, manifest: Json) -> "Workload":
+        """Validate one of Kubernetes' own kinds of workload."""
         limits.check_size(manifest)
-        _check_counts(check(object_schema.Workload, manifest, typed=True)["spec"])
-        kind, own, spec = manifest["kind"], manifest.get("metadata") or {}, manifest["spec"]
-        if not (name := own.get("name") or own.get("generateName")):
-            raise invalid("is required", "metadata", "name")
-        _check_names(spec["template"]["spec"], "spec", "template", "spec")
-        _check_claim_templates(spec)
-        metadata = spec["template"].get("metadata") or {}
-        labels = metadata.get("labels") or {}
-        selector = Selector.parse(spec["selector"]) if spec.get("selector") else Selector.of(labels)
-        revision = digest(spec["template"])[:_HASH]
-        added = _controller_labels(manifest, revision)
-        if kind == "Deployment":  # Each revision has a ReplicaSet of its own.
-            selector = selector.also(Selector.of(added).requirements)
-        identity = {"name": name, "namespace": own.get("namespace"), "labels": labels | added}
-        annotations = {"annotations": metadata["annotations"]} if "annotations" in metadata else {}
-        pod = {"metadata": identity | annotations, "spec": spec["template"]["spec"]}
-        default_pod(pod, name)
+        kind = manifest["kind"]
+        known = check(_SCHEMAS.get(kind, object_schema.Workload), manifest, typed=True)["spec"]
+        workload, spec = cls._named(manifest), manifest["spec"]
+        is_suspended = kind in ("Job", "CronJob") and spec.get("suspend")
+        if kind == "CronJob":
+            known, spec = known["jobTemplate"]["spec"], spec["jobTemplate"]["spec"]
+            spec = spec | {"suspend": is_suspended or spec.get("suspend")}
+        with within(*(("spec", "jobTemplate") if kind == "CronJob" else ())):
+            check_workload_spec(known)
+        ref, revision = workload.ref, revision_hash(spec)
+        name = ref.name
+        if not workload.is_named:
+            name = name[: LONGEST_LABEL - _RANDOM] + revision[:_RANDOM]
+        check_name_length(kind, name, spec)
+        labels = {
+            "Deployment": {"pod-template-hash": revision},
+            "StatefulSet": {"controller-revision-hash": f"{name}-{revision}"},
+            "Job": job_labels(name),
+        }
         first = (spec.get("ordinals") or {}).get("start") or 0
-        return cls(
-            pod,
-            bool(own.get("name")),
-            range(first, first + _copies(kind, spec)),
-            None if kind == "Job" else selector,  # kube-scheduler does not spread a Job.
-            (spec.get("volumeClaimTemplates") or []) if kind == "StatefulSet" else None,
-        )
+        ordinals = range(first, first + _count(kind, spec))
+        workload.copies = [Copies(Template.of(ref, spec, labels.get(kind, {})), ordinals, spec)]
+        workload.refusals = workload_refusals(manifest)
+        return workload
 
-    def pods(self) -> Iterator[tuple[Pod, list[Json]]]:
-        """Yield each pod, with the claims that a controller would make for it."""
-        for ordinal in [None] if self.ordinals is None else self.ordinals:
-            manifest, claims = (self.manifest, []) if ordinal is None else self._copy(ordinal)
-            pod = Pod(manifest)
-            pod.owner_selector = self.selector
-            if pod.claims and not pod.uid:  # A pod that exists already has had its claims made.
-                claims += [
-                    _claim(
-                        volume["ephemeral"]["volumeClaimTemplate"],
-                        f"{pod.name}-{volume.get('name')}",
-                        pod.namespace,
-                    )
-                    for volume in _ephemeral(pod.spec)
-                ]
-            yield pod, claims
+    @classmethod
+    def of_operator(cls, manifest: Json, kind: OperatorKind) -> "Workload":
+        """Validate an object of a kind that the operators' table knows."""
+        workload = cls.of_custom(manifest)
+        strategy = kind.strategy(manifest)
+        for group in kind.groups(manifest):
+            with within(*group.path):
+                check_template(check(object_schema.PodTemplate, group.template, typed=True))
+            spec = {"template": group.template, "replicas": group.count, "strategy": strategy}
+            name = "-".join(filter(None, (workload.ref.name, group.name)))
+            owner = {f: manifest.get(f) for f in ("apiVersion", "kind")}
+            template = Template.of(
+                workload.ref._replace(name=name), spec, {}, owner | {"name": workload.ref.name}
+            )
+            workload.copies.append(Copies(template, range(group.count), spec, group.name))
+        return workload
 
-    def _copy(self, ordinal: int) -> tuple[Json, list[Json]]:
-        metadata, spec, claims = dict(self.manifest["metadata"]), self.manifest["spec"], {}
-        name = metadata["name"] = _copy_name(metadata["name"], ordinal, _longest_pod_name(spec))
-        if self.stateful_claims is not None:
-            metadata["labels"] = metadata["labels"] | {
-                "statefulset.kubernetes.io/pod-name": name,
-                "apps.kubernetes.io/pod-index": str(ordinal),
-            }
-            for template in self.stateful_claims:
-                volume = (template.get("metadata") or {}).get("name") or "data"
-                claims[volume] = _claim(template, f"{volume}-{name}", metadata["namespace"])
-            volumes = [each for each in spec.get("volumes") or () if each.get("name") not in claims]
-            volumes += [
-                {"name": volume, "persistentVolumeClaim": {"claimName": claim["metadata"]["name"]}}
-                for volume, claim in claims.items()
-            ]
-            spec = spec | {"volumes": volumes}
-        return {"metadata": metadata, "spec": spec}, list(claims.values())
+    @classmethod
+    def of_custom(cls, manifest: Json) -> "Workload":
+        """Validate only the metadata of an object of any kind."""
+        limits.check_size(manifest)
+        check(schema.Object, manifest)
+        return cls._named(manifest, is_custom=True)
+
+    @classmethod
+    def _named(cls, manifest: Json, *, is_custom: bool = False) -> "Workload":
+        metadata = manifest.get("metadata") or {}
+        if not (name := metadata.get("name") or metadata.get("generateName")):
+            raise invalid("is required", "metadata", "name")
+        ref = Ref(manifest["kind"], metadata.get("namespace") or "default", name, is_custom)
+        return cls(ref, manifest, is_named=bool(metadata.get("name")))
 
 
-def _controller_labels(manifest: Json, revision: str) -> dict[str, str]:
-    """Return the labels that a workload's pods get. Refuse a name that is too long for them."""
-    metadata, spec = manifest["metadata"], manifest["spec"]
-    name = metadata.get("name") or (
-        metadata["generateName"][: LONGEST_LABEL - _RANDOM] + revision[:_RANDOM]
-    )
-    match manifest["kind"]:
-        case "Deployment":
-            return {"pod-template-hash": revision}
-        case "StatefulSet":
-            if len(name) > _LONGEST_STATEFUL_SET:
-                raise _too_long(_LONGEST_STATEFUL_SET, "its pods carry it and a hash in a label")
-            return {"controller-revision-hash": f"{name}-{revision}"}
-        case "Job":
-            longest = LONGEST_LABEL
-            if spec.get("completionMode") == "Indexed":
-                longest -= len(f"-{(spec.get('completions') or 1) - 1}")
-            elif spec.get("manualSelector") and len(name) > longest:
-                return {}
-            if len(name) > longest:
-                raise _too_long(longest, "its pods carry it in a label or their hostname")
-            return {"job-name": name, "batch.kubernetes.io/job-name": name}
-    return {}
+def replicas_of(spec: Json, field: str = "replicas") -> int:
+    """Return a count in a workload's spec, which is 1 unless it is given."""
+    count: int | None = spec.get(field)
+    return 1 if count is None else count
 
 
-def _too_long(longest: int, why: str) -> InvalidInput:
-    return invalid(f"may have {longest} characters at most, since {why}", "metadata", "name")
-
-
-def _copy_name(workload: str, ordinal: int, longest: int) -> str:
-    """Return `workload-ordinal`. One that is too long is cut, and a hash keeps it unique."""
-    if len(name := f"{workload}-{ordinal}") <= longest:
-        return name
-    end = f"-{digest({'name': workload})[:_HASH]}-{ordinal}"
-    return workload[: LONGEST_LABEL - len(end)].rstrip(".-") + end
-
-
-def _ephemeral(spec: Json) -> list[Json]:
-    return [volume for volume in spec.get("volumes") or () if volume.get("ephemeral")]
-
-
-def _longest_pod_name(spec: Json) -> int:
-    """A pod's name must leave room for those of its claims, which are `pod-volume`."""
-    return LONGEST_NAME - max((len(f"-{each.get('name')}") for each in _ephemeral(spec)), default=0)
-
-
-def _check_counts(spec: Json) -> None:
-    with within("spec", "template"):
-        limits.check_pod(spec["template"])
-    claims = spec.get("volumeClaimTemplates") or []
-    count = len(claims) + len(spec["template"]["spec"].get("volumes") or ())
-    if count > limits.MAX_VOLUMES:
-        raise limits.too_many(count, "volumes and claim templates", limits.MAX_VOLUMES, "spec")
-    limits.check_selectors({"selector": spec.get("selector"), "claims": claims}, "spec")
-
-
-def _check_claim_templates(spec: Json) -> None:
-    for index, claim in enumerate(spec.get("volumeClaimTemplates") or ()):
-        name = (claim.get("metadata") or {}).get("name")
-        _check_volume_name(name, "spec", "volumeClaimTemplates", index, "metadata")
-
-
-def _check_volume_name(name: str | None, *path: str | int) -> None:
-    """A claim is named after its volume, whose name the API server holds to a DNS label."""
-    if len(name or "") > LONGEST_LABEL:
-        raise invalid(f"may have {LONGEST_LABEL} characters at most", *path, "name")
-
-
-def _check_names(spec: Json, *path: str) -> None:
-    """Refuse the names in a pod's spec that the API server would, and that matter here."""
-    for index, volume in enumerate(spec.get("volumes") or ()):
-        if volume.get("ephemeral"):
-            _check_volume_name(volume.get("name"), *path, "volumes", index)
-    _check_resource_names(spec, path)
-    for field in ("containers", "initContainers"):
-        for index, container in enumerate(spec.get(field) or ()):
-            _check_resource_names(container, (*path, field, index))
-
-
-def _check_resource_names(holder: Json, path: FieldPath) -> None:
-    """Passing over `CPU: 4` would let any pod fit."""
-    if not (resources := holder.get("resources")):
-        return
-    for part in ("requests", "limits"):
-        for name in filterfalse(is_counted_resource, resources.get(part) or ()):
-            if "/" not in name:
-                remedy = suggestion(name, ("cpu", "memory", "ephemeral-storage"))
-                message = f"is neither built in nor like example.com/gpu; {remedy}"
-                raise invalid(message, *path, "resources", part, name)
-
-
-def _copies(kind: str, spec: Json) -> int:
-    asked = spec.get("parallelism" if kind == "Job" else "replicas")
-    count: int = 1 if asked is None else asked
-    completions = spec.get("completions") if kind == "Job" else None
-    return count if completions is None else min(count, completions)
-
-
-def _claim(template: Json, name: str, namespace: str) -> Json:
-    metadata = (template.get("metadata") or {}) | {"name": name, "namespace": namespace}
-    return {"metadata": metadata, "spec": template["spec"]}
+def _count(kind: str, spec: Json) -> int:
+    if kind == "DaemonSet":  # It depends on the nodes.
+        return 0
+    if kind not in ("Job", "CronJob"):
+        return replicas_of(spec)
+    parallelism, completions = replicas_of(spec, "parallelism"), spec.get("completions")
+    return parallelism if completions is None else min(parallelism, completions)

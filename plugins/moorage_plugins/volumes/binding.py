@@ -24,11 +24,18 @@ from moorage.sdk import (
     Skip,
     units,
 )
-from moorage.sdk.kube import HELD_VOLUMES, Claim, HeldVolume, Requirement, held_volumes, kinds
+from moorage.sdk.kube import (
+    HELD_VOLUMES,
+    Claim,
+    HeldVolume,
+    Requirement,
+    held_volumes,
+    kinds,
+    storage_class_name,
+)
 from moorage_plugins import details
 from moorage_plugins.volumes.claims import (
     annotation,
-    class_name,
     hopeless,
     quoted,
     storage_class,
@@ -231,7 +238,7 @@ def _has_space(claim: Json, nodes: Nodes) -> Mask:
         return np.ones(len(nodes), bool)
     roomy = (
         Selector.parse(each.get("nodeTopology"))
-        for each in cluster.find(kinds.STORAGE_CAPACITY, _class_of, class_name(claim))
+        for each in cluster.find(kinds.STORAGE_CAPACITY, _class_of, storage_class_name(claim))
         if units(_largest_volume(each)) >= size
     )
     return selected(roomy, nodes)
@@ -252,7 +259,7 @@ def _whereabouts(volume: Json) -> str:
 def _unbound(pod: Pod, cluster: ClusterView) -> Iterator[str]:
     """Say of each claim that should have a volume by now why it has none."""
     for claim in filter(None, (cluster.get(kinds.CLAIM, each.key) for each in pod.claims)):
-        named, of_class = f"the claim {claim['metadata']['name']}", class_name(claim)
+        named, of_class = f"the claim {claim['metadata']['name']}", storage_class_name(claim)
         if volume := claim["spec"].get("volumeName"):
             if annotation(claim, "pv.kubernetes.io/bind-completed") is None:
                 yield f"{named} is not yet bound to its volume {volume}"
@@ -282,5 +289,5 @@ def _wanting(claims: Claims, nodes: Nodes, reason: str) -> Iterator[tuple[str, M
     can = _can_provision if reason == NO_VOLUME else _has_space
     for claim, where in needed:
         wants = f"{details.size(size_of(claim), round_up=True)} of the StorageClass"
-        text = f"the claim {claim['metadata']['name']} wants {wants} {class_name(claim)}"
+        text = f"the claim {claim['metadata']['name']} wants {wants} {storage_class_name(claim)}"
         yield text, where & ~can(claim, nodes)

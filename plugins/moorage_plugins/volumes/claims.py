@@ -1,9 +1,7 @@
 """Reading claims and their classes."""
 
 from moorage.sdk import ClusterView, Json, Refusal
-from moorage.sdk.kube import Claim, kinds
-
-_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+from moorage.sdk.kube import Claim, kinds, storage_class_name
 
 
 def annotation(item: Json, key: str) -> str | None:
@@ -12,15 +10,9 @@ def annotation(item: Json, key: str) -> str | None:
     return value
 
 
-def class_name(claim_or_volume: Json) -> str:
-    """Return the name of its StorageClass, or "". The old annotation outranks the field."""
-    old = annotation(claim_or_volume, _OLD_CLASS)
-    return (claim_or_volume["spec"].get("storageClassName") or "") if old is None else old
-
-
 def storage_class(claim: Json, cluster: ClusterView) -> Json:
     """Return the claim's StorageClass, or an empty object."""
-    return cluster.get(kinds.STORAGE_CLASS, class_name(claim)) or {}
+    return cluster.get(kinds.STORAGE_CLASS, storage_class_name(claim)) or {}
 
 
 def waits_for_pod(claim: Json, cluster: ClusterView) -> bool:

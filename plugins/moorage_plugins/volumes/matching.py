@@ -7,8 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage.sdk import ClusterView, Ints, Json, Mask, Nodes, Selector, units
-from moorage.sdk.kube import HeldVolume, NodeSelector, NodeSelectorTerm, kinds, node_selector
-from moorage_plugins.volumes.claims import class_name
+from moorage.sdk.kube import (
+    HeldVolume,
+    NodeSelector,
+    NodeSelectorTerm,
+    kinds,
+    node_selector,
+    storage_class_name,
+)
 
 NONE = np.iinfo(np.int64).max
 ANYWHERE: NodeSelector = (NodeSelectorTerm(Selector()),)
@@ -65,8 +71,8 @@ def match(claims: list[Json], nodes: Nodes) -> Iterator[tuple[Json, Match]]:
     taken: defaultdict[str, list[Ints]] = defaultdict(list)
     first_choices: dict[str, Ints] = {}
     for claim in sorted(claims, key=size_of):
-        volumes = nodes.cluster.derived(kinds.VOLUME, _by_class).get(class_name(claim), [])
-        earlier = taken[class_name(claim)]
+        volumes = nodes.cluster.derived(kinds.VOLUME, _by_class).get(storage_class_name(claim), [])
+        earlier = taken[storage_class_name(claim)]
         chosen = np.full(len(nodes), NONE)
         first = first_choices.setdefault(claim["metadata"]["name"], chosen)
         suitable = _suitable(claim, volumes, nodes.cluster, again=first is not chosen)
@@ -86,7 +92,7 @@ def _by_class(volumes: Iterable[Json]) -> dict[str, list[Volume]]:
         if not each["metadata"].get("deletionTimestamp"):
             size = units((each["spec"].get("capacity") or {}).get("storage", 0))
             volume = Volume(size, each["metadata"]["name"], reach_of(each), each)
-            by_class[class_name(each)].append(volume)
+            by_class[storage_class_name(each)].append(volume)
     return {name: sorted(found, key=lambda v: v[:2]) for name, found in by_class.items()}
 
 

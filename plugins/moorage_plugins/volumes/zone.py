@@ -13,9 +13,8 @@ from moorage.sdk import (
     ReplicaScope,
     Skip,
 )
-from moorage.sdk.kube import OLD_REGION, OLD_ZONE, REGION, ZONE, kinds
+from moorage.sdk.kube import OLD_REGION, OLD_ZONE, REGION, ZONE, kinds, storage_class_name
 from moorage_plugins.volumes.claims import (
-    class_name,
     hopeless,
     quoted,
     storage_class,
@@ -73,10 +72,12 @@ def _places(pod: Pod, cluster: ClusterView) -> list[tuple[str, list[str]]] | Ref
         if not (name := found["spec"].get("volumeName")):
             if waits_for_pod(found, cluster):
                 continue
-            if not class_name(found):
+            if not storage_class_name(found):
                 return hopeless("PersistentVolumeClaim had no pv name and storageClass name")
             if not storage_class(found, cluster):
-                return hopeless(f'storageclass.storage.k8s.io "{class_name(found)}" not found')
+                return hopeless(
+                    f'storageclass.storage.k8s.io "{storage_class_name(found)}" not found'
+                )
             return hopeless("PersistentVolume had no name")
         if not (volume := cluster.get(kinds.VOLUME, name)):
             return hopeless(f'persistentvolume "{name}" not found')

@@ -8,7 +8,7 @@ from fastapi import Request
 
 from moorage.documents.faults import Json
 from moorage.documents.source import Source
-from moorage.placement.requests import PlacementSpec
+from moorage.placement.spec import PlacementSpec
 from moorage.service.flow_control import FlowControl, Ticket
 
 SMALL_BODY = 32 * 1024

@@ -1,9 +1,11 @@
 """The endpoints for placement questions from services and people."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
+from fastapi.datastructures import QueryParams
 
 from moorage.api.metrics import Metrics
 from moorage.api.request_info import RequestInfo
@@ -11,31 +13,24 @@ from moorage.api.routes.asking import Asking, Readers
 from moorage.api.wire import answers, examples
 from moorage.api.wire.contract import takes
 from moorage.api.wire.replies import problems, reply
-from moorage.documents.faults import invalid
+from moorage.documents.faults import Json, invalid, within
 from moorage.documents.source import Source
 from moorage.framework.history import KEPT
 from moorage.kube.kinds import Kind
+from moorage.kube.operators import Operators
 from moorage.placement.requests import (
     ExplainRequest,
     PlacementRequest,
-    PlacementSpec,
     read_explain,
     read_placements,
 )
+from moorage.placement.spec import PlacementSpec, checked, node_entry
 from moorage.service.service import Service
 
-_Reader = Callable[[Source, Sequence[Kind]], PlacementSpec]
-# Described here and read by `_profile_in`, which also refuses every other parameter.
-_QUERY = {
-    "parameters": [
-        {
-            "name": "profile",
-            "in": "query",
-            "description": "For a body of bare manifests.",
-            "schema": {"type": "string"},
-        }
-    ]
-}
+# For a body of bare manifests. They are read by hand, so that any other is refused.
+_TEXTS = ("profile", "namespace")
+_NODE_LISTS = ("removeNodes", "failNodes")
+_Reader = Callable[[Source, Sequence[Kind], Operators], PlacementSpec]
 _BODY = "The body is JSON or YAML. It may also be bare manifests, as `kubectl apply` takes them."
 
 
@@ -50,14 +45,16 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         description=_BODY,
         response_model=answers.Explanation,
         responses=problems(413, 422, 429, 500, 503, 504),
-        openapi_extra=_QUERY | takes(ExplainRequest, {"pod": examples.POD}),
+        openapi_extra=_query(_TEXTS) | takes(ExplainRequest, {"pod": examples.POD}),
     )
     async def explain(request: Request) -> Response:
-        profile = _profile_in(request)
+        query = _options(request, _TEXTS)
         with Asking(request, service.flow_control, readers) as asking:
             await asking.receive()
-            with metrics.counted("explain", service.profiles, profile) as info:
-                spec = await _read(read_explain, info, asking)
+            with metrics.counted("explain", service.profiles, query.get("profile")) as info:
+                spec = await _read(
+                    partial(read_explain, namespace=query.get("namespace")), info, asking
+                )
                 answer = await asking.answer(service.explain, spec)
                 info.outcome = "ok" if answer["node"] else "refused"
                 return reply(answer)
@@ -69,16 +66,17 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         description=_BODY,
         response_model=answers.Placements,
         responses=problems(409, 413, 422, 429, 500, 503, 504, 507),
-        openapi_extra=_QUERY | takes(PlacementRequest, {"pods": [examples.DEPLOYMENT]}),
+        openapi_extra=_query(_TEXTS + _NODE_LISTS)
+        | takes(PlacementRequest, {"pods": [examples.DEPLOYMENT]}),
     )
     async def placements(request: Request) -> Response:
-        profile = _profile_in(request)
+        query = _options(request, _TEXTS + _NODE_LISTS)
         with Asking(request, service.flow_control, readers) as asking:
             await asking.receive()
-            with metrics.counted("placements", service.profiles, profile) as info:
-                spec = await _read(read_placements, info, asking)
+            with metrics.counted("placements", service.profiles, query.get("profile")) as info:
+                spec = await _read(partial(_with_options, query), info, asking)
                 answer = await asking.answer(service.place, spec)
-                info.outcome = "ok" if answer["placed"] == len(answer["placements"]) else "refused"
+                info.outcome = "ok" if answer["fits"] else "refused"
                 return reply(answer)
 
     @app.get(
@@ -102,19 +100,47 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         return reply({"decisions": rows, "total": len(records)})
 
 
-def _profile_in(request: Request) -> str | None:
-    if not request.scope["query_string"]:
-        return None
-    if unknown := next((name for name in request.query_params if name != "profile"), None):
+def _query(names: Sequence[str]) -> Json:
+    def described(name: str) -> Json:
+        schema: Json = {"type": "string"}
+        text = "For a body of bare manifests."
+        if name in _NODE_LISTS:
+            schema = {"type": "array", "items": schema}
+            text += " Each is a node's name, or a selector such as pool=old."
+        return {"name": name, "in": "query", "description": text, "schema": schema}
+
+    return {"parameters": list(map(described, names))}
+
+
+def _options(request: Request, known: Sequence[str]) -> QueryParams:
+    query = request.query_params
+    if unknown := next((name for name in query if name not in known), None):
         raise invalid("is not a query parameter; options go in the body, beside `pods`", unknown)
-    return request.query_params.get("profile")
+    return query
+
+
+def _with_options(
+    query: QueryParams, source: Source, kinds: Sequence[Kind], operators: Operators
+) -> PlacementSpec:
+    changes_nodes = any(name in query for name in _NODE_LISTS)
+    spec = read_placements(
+        source, kinds, operators, namespace=query.get("namespace"), changes_nodes=changes_nodes
+    )
+    if not changes_nodes:
+        return spec
+    for name, entries in zip(_NODE_LISTS, (spec.remove_nodes, spec.fail_nodes), strict=True):
+        with within(name):
+            entries += map(node_entry, query.getlist(name))
+    return checked(spec)
 
 
 async def _read(reader: _Reader, info: RequestInfo, asking: Asking) -> PlacementSpec:
-    kinds = info.profiles.stored_kinds
-    spec = await asking.read(lambda source: reader(source, kinds))
+    kinds, operators = info.profiles.stored_kinds, info.profiles.operators
+    spec = await asking.read(lambda source: reader(source, kinds, operators))
     if spec.profile is None:
         spec.profile = info.asked
-    first = next(filter(len, spec.templates), None)
-    info.profile = info.profiles.named(spec.profile, first.manifest["spec"] if first else {})
+    first = next((copies for each in spec.workloads for copies in each.copies), None)
+    info.profile = info.profiles.named(
+        spec.profile, first.template.manifest["spec"] if first else {}
+    )
     return spec

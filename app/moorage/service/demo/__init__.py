@@ -1,6 +1,7 @@
 """A small made-up cluster to explore, the same on every run."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,7 @@ _POOLS = (
     _Pool("spot", 9, 4, 16, ("worker",), {"key": "spot", "effect": "PreferNoSchedule"}),
     _Pool("gpu", 6, 32, 128, ("trainer",), {"key": GPU, "effect": "NoSchedule"}),
 )
+_JOBS = ("worker", "trainer")
 _REQUESTS = {
     "web": {"cpu": "500m", "memory": "1Gi"},
     "api": {"cpu": "1", "memory": "3Gi"},
@@ -46,18 +48,49 @@ def demo_cluster(known: list[kinds.Kind]) -> list[Parsed]:
 
 
 def _manifests() -> Iterator[Json]:
-    rng = random.Random(7)
+    rng, replicas = random.Random(7), Counter[str]()
     for pool in _POOLS:
         for number in range(1, pool.size + 1):
             name = f"{pool.name}-{number:02}"
             apps = rng.choices(pool.apps, k=rng.randint(1, 4 if pool.name == "gpu" else 6))
             yield _node(name, pool, list(_CARBON)[number % 3], set(apps))
-            yield from (_pod(f"{app}-{name}-{i}", app, name) for i, app in enumerate(apps))
-    yield _pod("web-pending", "web", None)
+            yield from (_owned(_pod(f"{app}-{name}-{i}", app, name)) for i, app in enumerate(apps))
+            replicas.update(apps)
+    for app, count in replicas.items():
+        yield from _workloads(app, count)
+    refused = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    yield _pod("web-pending", "web", None) | {"status": {"conditions": [refused]}}
     yield _pod("finished-with", "worker", "general-01")
     for app in ("web", "api"):
         yield {"kind": "Service", "metadata": _metadata(app), "spec": {"selector": {"app": app}}}
     yield {"kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 1000}
+    budget = {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "api"}}}
+    yield {"kind": "PodDisruptionBudget", "metadata": _metadata("api"), "spec": budget}
+
+
+def _workloads(app: str, count: int) -> Iterator[Json]:
+    """Yield a Job, or else a Deployment and its ReplicaSet."""
+    pod, labels = _pod(app, app, None), {"app": app}
+    template = {"metadata": {"labels": labels}, "spec": pod["spec"]}
+    spec: Json = {"selector": {"matchLabels": labels}, "template": template}
+    if app in _JOBS:
+        running = {"parallelism": count, "backoffLimit": 100}
+        yield {"kind": "Job", "metadata": _metadata(app), "spec": spec | running}
+        return
+    spec["replicas"] = count
+    yield {"kind": "Deployment", "metadata": _metadata(app), "spec": spec}
+    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": app, "controller": True}
+    metadata = _metadata(f"{app}-1") | {"ownerReferences": [owner]}
+    yield {"kind": "ReplicaSet", "metadata": metadata, "spec": spec}
+
+
+def _owned(pod: Json) -> Json:
+    app = pod["metadata"]["labels"]["app"]
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{app}-1"}
+    if app in _JOBS:
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": app}
+    pod["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+    return pod
 
 
 def _metadata(name: str) -> Json:

@@ -1,0 +1,63 @@
+"""What the state keeps of a Deployment, a Job and the like, for what-ifs to read."""
+
+from typing import NamedTuple
+
+import orjson
+
+from moorage.documents.faults import InvalidInput, Json
+from moorage.documents.validation import check
+from moorage.kube import object_schema
+from moorage.kube.apply import APPLIED_FIELDS, applied_fields, last_applied
+from moorage.kube.compact import packed
+from moorage.kube.templates import redacted
+
+_PACKED = "packed"  # Its value is bytes, which no manifest can hold.
+_STATUS = ("succeeded", "failed", "updateRevision")
+
+
+class StoredWorkload(NamedTuple):
+    """A workload that exists, with a valid spec."""
+
+    metadata: Json
+    spec: Json
+    """Its template has digests in place of what may be secret."""
+    status: Json
+    applied: Json | None
+    """The fields that were last applied, if kubectl left a record of them."""
+
+    @classmethod
+    def of(cls, kept: Json | None) -> "StoredWorkload | None":
+        """Read an object of the state. None means that it does not say what its pods are."""
+        if kept is None:
+            return None
+        text = kept.get(_PACKED)
+        summary = orjson.loads(text if isinstance(text, bytes) else _summary(kept))
+        try:
+            status = check(object_schema.StoredWorkload, summary)["status"]
+        except InvalidInput:
+            return None
+        return cls(kept["metadata"], summary["spec"], status, last_applied(kept["metadata"]))
+
+
+def keep_workload(manifest: Json, kept: Json, *, whole: bool) -> None:
+    """Add to what is kept of a workload. It is validated only when a what-if reads it."""
+    if fields := applied_fields(manifest.get("metadata") or {}):
+        metadata = kept["metadata"]
+        metadata["annotations"] = (metadata.get("annotations") or {}) | {APPLIED_FIELDS: fields}
+    if not whole:
+        kept[_PACKED] = _summary(manifest)
+
+
+def _summary(manifest: Json) -> bytes:
+    try:
+        spec, status = manifest["spec"], manifest.get("status") or {}
+        is_owned = bool((manifest.get("metadata") or {}).get("ownerReferences"))
+        if is_owned and spec.get("replicas") == 0 and manifest.get("kind") == "ReplicaSet":
+            return b"{}"  # A Deployment keeps ten of these, as its history.
+        told = {field: status[field] for field in _STATUS if field in status}
+        true = [c["type"] for c in status.get("conditions") or () if c["status"] == "True"]
+        if ended := next((each for each in true if each in ("Complete", "Failed")), None):
+            told["ended"] = ended
+        return packed({"spec": spec | {"template": redacted(spec["template"])}, "status": told})
+    except (AttributeError, KeyError, TypeError, ValueError):  # It was written for its selector.
+        return b"{}"

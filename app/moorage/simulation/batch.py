@@ -1,0 +1,194 @@
+"""Admission for a commit: a request's pods and objects, as they would be stored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from moorage.cluster.state import Cluster
+from moorage.documents.faults import Json, invalid
+from moorage.framework.pacing import TimeSlice
+from moorage.framework.profile import Profiles
+from moorage.kube import kinds
+from moorage.kube.manifests import Resource
+from moorage.kube.pod import Pod
+from moorage.kube.templates import digest
+from moorage.simulation.admission import Admission, Refused
+from moorage.simulation.admission.classes import JUST_NOW
+from moorage.simulation.admission.quota import Quotas, quotas_in
+from moorage.simulation.outcome import Outcome
+from moorage.simulation.placement import Placement, Progress, profile_for
+from moorage.simulation.sandbox import Sandbox
+from moorage.simulation.template import WHOLE_CLAIM
+from moorage.simulation.workloads import Copies, Workload
+
+_NEED_A_CONTROLLER = ("DaemonSet", "CronJob")
+_NO_CONTROLLER = "a commit runs no controller"
+
+
+@dataclass(slots=True)
+class Batch:
+    """The pods and objects that a commit would create."""
+
+    placements: list[Placement] = field(default_factory=list)
+    """Undecided, and with a message if admission refuses the pod."""
+    workloads: list[str] = field(default_factory=list)
+    """The `Kind/namespace/name` of each, with or without pods."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The workloads whose pods cannot be committed, each with the reason."""
+    sent: list[Resource] = field(default_factory=list)
+    """The objects that came among the pods."""
+    made: dict[str, list[Resource]] = field(default_factory=dict)
+    """By the key of each pod, the claims that controllers would make for it."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def all_made(self) -> list[Resource]:
+        """The claims of all the pods."""
+        return [claim for claims in self.made.values() for claim in claims]
+
+    def new_to(self, cluster: Cluster) -> tuple[list[Resource], list[Resource]]:
+        """Return `sent` and `made` without repeats, and without what the cluster has stored."""
+        seen = set[tuple[str, str]]()
+        return _new(self.sent, cluster, seen), _new(self.all_made, cluster, seen)
+
+    def namespaces_with_quotas(self, cluster: Cluster) -> set[str]:
+        """Return those of the pods' namespaces that have a ResourceQuota, or are sent one."""
+        sent = {
+            each.manifest["metadata"]["namespace"]
+            for each in self.sent
+            if each.kind.resource == kinds.RESOURCE_QUOTA.resource
+        }
+        namespaces = {each.pod.namespace for each in self.placements}
+        return {each for each in namespaces if each in sent or quotas_in(each, cluster)}
+
+    async def rehearse(
+        self, queue: list[Placement], cluster: Cluster, progress: Progress | None
+    ) -> list[Placement]:
+        """Decide these pods in turn on a fork, and return those that get a node."""
+        sent, made = self.new_to(cluster)
+        sandbox, time_slice = await _with(sent + made, cluster), TimeSlice()
+        sandbox.writable()
+        for done, each in enumerate(queue, 1):
+            await time_slice.yield_if_spent()
+            sandbox.place(each)
+            if progress:
+                progress(done, len(queue))
+        return [each for each in queue if each.node]
+
+    def outcome(self) -> Outcome:
+        """Return the rows of the answer, once the pods have been decided."""
+        outcome = Outcome(warnings=dict.fromkeys(self.warnings))
+        for workload in self.workloads:
+            outcome.row(workload)
+        for each in self.placements:
+            outcome.add(each)
+            row = outcome.row(each.workload)
+            row.wanted, row.running = row.wanted + 1, row.running + bool(each.node)
+            if not (each.node or row.reasons):
+                row.add_reason(each.message, each.detail)
+        for workload, reason in self.left_out.items():
+            row = outcome.row(workload)
+            row.is_blocked = True
+            row.add_reason(reason)
+        return outcome
+
+    async def within_quotas(self, queue: list[Placement], cluster: Cluster) -> list[Placement]:
+        """Return the pods that their quotas have room for, and tell the others why not."""
+        sent = _new(self.sent, cluster, set())
+        quotas, admitted, time_slice = Quotas(await _with(sent, cluster)), [], TimeSlice()
+        unused = {each.key: each for each in sent if each.kind.resource == WHOLE_CLAIM.resource}
+        for each in queue:
+            await time_slice.yield_if_spent()
+            pod = each.pod
+            claims = [unused.pop(claim.key) for claim in pod.claims if claim.key in unused]
+            try:
+                for claim in claims + _new(self.made.get(pod.key, ()), cluster, set()):
+                    quotas.take_object(*claim)
+                quotas.take_pod(pod, pod.spec_hash)
+                admitted.append(each)
+            except Refused as refused:
+                each.unplace(str(refused))
+        return admitted
+
+
+async def admit(
+    workloads: Sequence[Workload],
+    sent: list[Resource],
+    cluster: Cluster,
+    profiles: Profiles,
+    profile: str | None,
+) -> Batch:
+    """Expand and admit the workloads of a commit. Each pod has a hash of its spec as asked."""
+    batch, keys, time_slice = Batch(), set[str](), TimeSlice()
+    admission = Admission(cluster, batch.warnings, is_strict=False)
+    cluster = (await _with(_new(sent, cluster, set()), cluster)).cluster
+    for each in sent:
+        try:
+            is_claim = each.kind.resource == WHOLE_CLAIM.resource
+            manifest = admission.claim(each.manifest, cluster) if is_claim else each.manifest
+            batch.sent.append(Resource(each.kind, manifest))
+        except Refused as refused:
+            batch.warnings.append(str(refused))
+    for workload in workloads:
+        await time_slice.yield_if_spent()  # A workload may have no replicas.
+        ref = workload.ref
+        if workload.unknown or (ref.kind in _NEED_A_CONTROLLER and not ref.is_custom):
+            batch.left_out[str(ref)] = workload.unknown or _NO_CONTROLLER
+            if not workload.unknown:
+                batch.warnings.append(f"the pods of {ref} were not placed: {_NO_CONTROLLER}")
+            continue
+        batch.workloads.append(str(ref))
+        for copies in workload.copies:
+            template = copies.template
+            admitted, refusal = _admitted(workload, copies, admission, cluster)
+            admitted.spec_hash = digest(template.manifest["spec"])
+            for name in copies.names():
+                await time_slice.yield_if_spent()
+                pod, claims = template.pod_from(admitted, name)
+                if pod.key in keys:
+                    raise invalid(f"{pod.key} is there twice; each pod needs its own name", "pods")
+                keys.add(pod.key)
+                chosen, warnings = profile_for(pod, profiles, profile)
+                placement = Placement(pod, chosen, warnings=warnings, is_recorded=True)
+                placement.workload, placement.message = str(ref), refusal
+                batch.placements.append(placement)
+                try:
+                    batch.made[pod.key] = [_claim(each, admission, cluster) for each in claims]
+                except Refused as refused:
+                    placement.unplace(str(refused))
+    return batch
+
+
+def _admitted(
+    workload: Workload, copies: Copies, admission: Admission, cluster: Cluster
+) -> tuple[Pod, str]:
+    """Return the pod as it would be stored, or else as it was asked for with the refusal."""
+    try:
+        admission.validate(workload, cluster)
+        return admission.pod(copies.template, cluster, workload.pod_refusals), ""
+    except Refused as refused:
+        return Pod(copies.template.manifest), str(refused)
+
+
+def _claim(manifest: Json, admission: Admission, cluster: Cluster) -> Resource:
+    return Resource(WHOLE_CLAIM, admission.claim(WHOLE_CLAIM.parse(manifest), cluster))
+
+
+def _new(
+    objects: Iterable[Resource], cluster: Cluster, seen: set[tuple[str, str]]
+) -> list[Resource]:
+    new = []
+    for each in objects:
+        if (name := (each.kind.resource, each.key)) not in seen:
+            seen.add(name)
+            if not cluster.stored(each.kind, name[1]):
+                new.append(each)
+    return new
+
+
+async def _with(objects: list[Resource], cluster: Cluster) -> Sandbox:
+    sandbox, time_slice = Sandbox(cluster), TimeSlice()
+    for kind, manifest in objects:
+        metadata = manifest["metadata"] | {"creationTimestamp": JUST_NOW}
+        sandbox.writable().put(Resource(kind, manifest | {"metadata": metadata}))
+        await time_slice.yield_if_spent()
+    return sandbox

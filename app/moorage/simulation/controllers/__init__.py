@@ -1,0 +1,1 @@
+"""What kube-controller-manager would do about each workload, until nothing more changes."""

@@ -1,0 +1,86 @@
+"""What happens to a node that joins a cluster, is cordoned, or dies."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from moorage.cluster.nodes import Nodes
+from moorage.cluster.state import Cluster
+from moorage.documents.faults import Json
+from moorage.kube.names import HOSTNAME, is_label_value
+from moorage.kube.node import Node
+from moorage.kube.pod import Pod
+from moorage.kube.taints import Taint, Toleration
+from moorage.simulation.admission.classes import JUST_NOW
+
+UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
+UNREACHABLE = "node.kubernetes.io/unreachable"
+
+_PLATFORM = {"os": "linux", "arch": "amd64"}
+
+
+def joining(nodes: Iterable[Node], cluster: Cluster, warnings: list[str]) -> Iterator[Node]:
+    """Yield each node with the labels that its kubelet would give it, for the caller to add."""
+    present = Nodes(cluster)
+    usual = {
+        part: _commonest(node.labels.get(f"kubernetes.io/{part}") for node in present) or default
+        for part, default in _PLATFORM.items()
+    }
+    hosts = {node.labels.get(HOSTNAME): node.name for node in present}
+    for node in nodes:
+        labels = dict(node.labels)
+        for part, default in usual.items():
+            value = labels.setdefault(f"kubernetes.io/{part}", default)
+            labels.setdefault(f"beta.kubernetes.io/{part}", value)
+        if HOSTNAME in labels and (other := hosts.get(labels[HOSTNAME], node.name)) != node.name:
+            warnings.append(f'the added node "{node.name}" had the {HOSTNAME} label of "{other}"')
+            del labels[HOSTNAME]
+        if is_label_value(node.name):
+            hosts[labels.setdefault(HOSTNAME, node.name)] = node.name
+        manifest = node.manifest
+        manifest["metadata"]["labels"] = labels
+        yield Node.parse(manifest)
+
+
+def cordoned(node: Node) -> Node:
+    """Return a node as `kubectl cordon` leaves it."""
+    return _tainted(node, [Taint(UNSCHEDULABLE, "", "NoSchedule")], {"unschedulable": True})
+
+
+def unreachable(node: Node) -> Node:
+    """Return a node as it is once its kubelet has been silent for a while."""
+    return _tainted(
+        node, [Taint(UNREACHABLE, "", each) for each in ("NoSchedule", "NoExecute")], {}
+    )
+
+
+def belongs_to_its_node(pod: Pod) -> bool:
+    """Whether a pod is a DaemonSet's or a kubelet's own, which no drain moves."""
+    is_daemon = pod.owner is not None and pod.owner.kind in ("DaemonSet", "Node")
+    return is_daemon or "kubernetes.io/config.mirror" in pod.annotations
+
+
+def outlasts_its_node(pod: Pod) -> bool:
+    """Whether a pod tolerates an unreachable node for ever, and so is never replaced."""
+    taint = Taint(UNREACHABLE, "", "NoExecute")
+    listed = pod.spec.get("tolerations") or ()
+    first = next((each for each in listed if Toleration.parse(each).tolerates(taint)), None)
+    return first is not None and first.get("tolerationSeconds") is None
+
+
+def stuck_terminating(pod: Pod, name: str) -> Pod:
+    """Return a pod as it stays on a dead node, where no kubelet confirms that it has ended."""
+    manifest = pod.manifest
+    metadata = manifest["metadata"] | {"name": name, "deletionTimestamp": JUST_NOW}
+    return Pod(manifest | {"metadata": metadata}).compacted()
+
+
+def _tainted(node: Node, taints: list[Taint], more: Json) -> Node:
+    manifest = node.manifest
+    added = [{"key": each.key, "effect": each.effect} for each in taints if each not in node.taints]
+    manifest["spec"] |= {"taints": (manifest["spec"].get("taints") or []) + added} | more
+    return Node.parse(manifest)
+
+
+def _commonest(values: Iterable[str | None]) -> str | None:
+    counted = Counter(filter(None, values))
+    return max(sorted(counted), key=counted.__getitem__, default=None)

@@ -1,0 +1,47 @@
+"""A cluster that can be changed and scheduled on without touching the real state."""
+
+from moorage.cluster.holds import Hold
+from moorage.cluster.state import Cluster
+from moorage.framework.cycle import Decision, hold_for
+from moorage.simulation.placement import Placement
+
+
+class Sandbox:
+    """Reads the cluster that it was given, and forks it at the first change.
+
+    So a question about one plain pod costs no fork.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.start = cluster
+        """The state before any change."""
+        self.objects = cluster
+        """The state for reading nodes and other objects. It may lack the last pod placed."""
+        self._last_placed: Hold | None = None
+        """It is put in the cluster only when something comes after it."""
+
+    @property
+    def cluster(self) -> Cluster:
+        """The state as it has been left so far. It is for reading."""
+        return self.writable() if self._last_placed else self.objects
+
+    def writable(self) -> Cluster:
+        """Return the state for changing. From here on, the real one's changes are not seen."""
+        if self.objects is self.start:
+            self.start = self.start.fork()
+            self.objects = self.start.fork()
+        if hold := self._last_placed:
+            self._last_placed = None
+            self.objects.hold(hold)
+            self.objects.settle(hold)
+        return self.objects
+
+    def place(self, placement: Placement) -> Decision:
+        """Decide for a pod, and let it take its room if it gets a node."""
+        cluster = self.cluster
+        decision = placement.decide(cluster)
+        if node := decision.node:
+            state, pod = decision.filtered.state, placement.pod
+            placement.hold = hold_for(placement.profile, cluster, state, pod, node)
+            self._last_placed = placement.hold
+        return decision

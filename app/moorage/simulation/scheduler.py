@@ -1,0 +1,117 @@
+"""A simulation's kube-scheduler: it places the pending pods, and preempts for them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from moorage.cluster.nodes import Nodes
+from moorage.framework.cycle import Filtered
+from moorage.framework.preemption import Preemption
+from moorage.kube.node import Node
+from moorage.kube.pod import Pod
+from moorage.simulation.api_server import ApiServer
+from moorage.simulation.budgets import refresh_statuses
+from moorage.simulation.controllers.base import Loss
+from moorage.simulation.controllers.manager import ControllerManager
+from moorage.simulation.member import Member
+from moorage.simulation.placement import Progress, look_up_all
+
+_NO_POD = 2**31
+
+
+class Scheduler:
+    """Works through the API server's queue, which starts with the pods that were pending."""
+
+    def __init__(self, api: ApiServer, controllers: ControllerManager) -> None:
+        self._api, self._controllers, self._queue = api, controllers, api.queue
+        self._done = 0
+        self._version = -1
+        """The cluster's version when the first of the parked pods was last tried."""
+        self._has_started = self._has_woken = False
+
+    async def run(self, progress: Progress | None) -> bool:
+        """Try the pods that are due, until one preempts. Return whether there were any."""
+        self._take_in_pending()
+        queue, sandbox = self._queue, self._api.sandbox
+        if queue.has_parked and self._version != sandbox.cluster.version:
+            self._version = sandbox.cluster.version
+            queue.retry_parked()
+        if not queue:
+            return False
+        if len(queue) > 1:
+            sandbox.writable()  # Others run in between, and must not change what these see.
+        if self._api.profiles.has_lookups:
+            await look_up_all(queue.arrived)
+        queue.order()
+        while member := queue.pop():
+            await self._api.time_slice.yield_if_spent()
+            has_preempted = await self._schedule(member)
+            if progress:
+                self._done += 1
+                progress(self._done, self._done + len(queue))
+            if has_preempted:  # The victims' replacements may outrank those that still wait.
+                break
+        return True
+
+    async def _schedule(self, member: Member) -> bool:
+        """Place or park a pod, and return whether others had to go for it."""
+        sandbox, victims = self._api.sandbox, []
+        filtered = sandbox.place(member).filtered
+        if not member.node and (victims := await self._victims(member, filtered)):
+            for victim in victims:
+                self._controllers.remove(victim, Loss.PREEMPTED, member.pod.key)
+            sandbox.place(member)
+        if member.node:
+            self._queue.remove(member)
+            self._api.stirred.add(member.pod.namespace)
+            self._controllers.wake(member)
+        else:
+            if not self._queue.has_parked:
+                self._version = sandbox.cluster.version
+            self._queue.park(member)
+        return bool(victims)
+
+    async def _victims(self, member: Member, filtered: Filtered) -> list[Member]:
+        pod, profile, api = member.pod, member.profile, self._api
+        hopeful = [each.at for each in filtered.rejections if each.resolvable]
+        if not (hopeful and profile.post_filter) or pod.node_name:
+            return []
+        nodes, rows = Nodes(api.sandbox.cluster), np.concatenate(hopeful)
+        rows = rows[
+            nodes.column(_lowest_priority, _lowest_priority, pods=True)[rows] < pod.priority
+        ]
+        if not len(rows):
+            return []
+        names, cluster = sorted(nodes.names_at(rows)), api.sandbox.writable()
+        await refresh_statuses(api, self._controllers)
+        trial = Preemption(profile, cluster, pod, names)
+        nomination = await trial.nominate(filtered.state)
+        if trial.cut_short:
+            api.warnings.append("preemption ran out of time before it had tried every node")
+        if not nomination:
+            return []
+        if any(victim.terminating for victim in nomination.victims):
+            member.detail = "it waits for terminating pods to leave"
+            return []
+        return [api.member(victim) for victim in nomination.victims]
+
+    def _take_in_pending(self) -> None:
+        """A pod that was parked is tried only once something could have helped it."""
+        if not self._has_started:
+            self._has_started = True
+            self._queue.arrived += self._pending(lambda pod: not pod.is_parked)
+        if self._api.has_made_room and not self._has_woken:
+            self._has_woken, self._version = True, -1
+            for member in self._pending(lambda pod: pod.is_parked):
+                if member.profile.lookups:
+                    self._queue.arrived.append(member)
+                else:
+                    self._queue.park(member)
+
+    def _pending(self, is_wanted: Callable[[Pod], bool]) -> list[Member]:
+        pods = filter(is_wanted, self._api.sandbox.objects.pending.values())
+        return self._api.claim_for_queue(pods)
+
+
+def _lowest_priority(node: Node) -> int:
+    return min((pod.priority for pod in node.pods), default=_NO_POD)
