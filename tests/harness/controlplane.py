@@ -1,7 +1,7 @@
-"""Real etcd, kube-apiserver and kube-scheduler.
+"""Real etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 
-No kubelet and no controller runs, so nodes are plain objects and pods never start. That is all
-that a scheduler needs.
+No kubelet runs, so nodes are plain objects and pods never start. That is all that a scheduler
+needs. `tests.stories` adds the controllers and stands in for the kubelets.
 """
 
 import json
@@ -21,11 +21,10 @@ from tests.harness.programs import KUBERNETES, Process, free_port, kube_program
 TOKEN = "local-test-token"
 CONFIG = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
 _KINDS = {kind.name: kind for kind in kinds.BUILT_IN}
-# These would wait for controllers that do not run, or change what a test asked for.
-_NO_ADMISSION = (
-    "ServiceAccount,TaintNodesByCondition,Priority,DefaultTolerationSeconds,RuntimeClass,"
-    "StorageObjectInUseProtection"
-)
+# Admission plugins that would wait for controllers which do not run.
+_WAITING = ("ServiceAccount", "TaintNodesByCondition", "StorageObjectInUseProtection")
+# Those that would change what a test of the scheduler asked for.
+_CHANGING = ("Priority", "DefaultTolerationSeconds", "RuntimeClass")
 
 
 def collection(item):
@@ -42,11 +41,13 @@ def url_of(item):
 
 
 class ControlPlane:
-    def __init__(self, version=KUBERNETES):
+    def __init__(self, version=KUBERNETES, full_admission=False, apiserver_flags=()):
         self.version = version
+        disabled = _WAITING if full_admission else _WAITING + _CHANGING
+        self._flags = [f"--disable-admission-plugins={','.join(disabled)}", *apiserver_flags]
         self.dir = Path(tempfile.mkdtemp(prefix="controlplane-"))
         self.port, self._etcd = free_port(), f"http://127.0.0.1:{free_port()}"
-        self.processes = {}
+        self.processes, self._urls = {}, {}
         self.url = f"https://127.0.0.1:{self.port}"
         self.ca_file = self.dir / "certs" / "apiserver.crt"
         self.kubeconfig = self.kubeconfig_for(TOKEN)
@@ -120,7 +121,7 @@ class ControlPlane:
             f"--service-account-signing-key-file={key}",
             "--service-account-issuer=https://localhost", "--service-cluster-ip-range=10.96.0.0/16",
             "--authorization-mode=RBAC", "--enable-priority-and-fairness=false",
-            f"--disable-admission-plugins={_NO_ADMISSION}",
+            *self._flags,
         ).wait_until(
             lambda: self.api.get("/readyz").is_success
             and self.api.get("/api/v1/namespaces/default").is_success,
@@ -131,7 +132,7 @@ class ControlPlane:
         """Start kube-scheduler with these KubeSchedulerConfiguration fields."""
         connection = {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000}
         usual = {"clientConnection": connection, "leaderElection": {"leaderElect": False}}
-        self._scheduler_url = f"https://127.0.0.1:{(port := free_port())}"
+        self._scheduler_url = self._urls[name] = f"https://127.0.0.1:{(port := free_port())}"
         process = self.spawn(
             name, kube_program("kube-scheduler", self.version),
             f"--config={saved(self.dir, CONFIG | usual | config)}", "--bind-address=127.0.0.1",
@@ -141,6 +142,24 @@ class ControlPlane:
         probe = "/readyz" if ready and self.version == KUBERNETES else "/healthz"
         process.wait_until(lambda: self._metrics.get(self._scheduler_url + probe).is_success, name)
         return process
+
+    def start_controllers(self, names, *flags):
+        """Start kube-controller-manager with these controllers, such as "deployment"."""
+        url = self._urls["controllers"] = f"https://127.0.0.1:{(port := free_port())}"
+        self.spawn(
+            "controllers", kube_program("kube-controller-manager", self.version),
+            f"--kubeconfig={self.kubeconfig}", "--leader-elect=false",
+            f"--controllers={','.join(f'{name}-controller' for name in names)}",
+            "--bind-address=127.0.0.1", f"--secure-port={port}",
+            "--authorization-always-allow-paths=/metrics,/healthz",
+            "--kube-api-qps=5000", "--kube-api-burst=5000",
+            f"--flex-volume-plugin-dir={self.dir}/volume-plugins", *flags,
+        ).wait_until(lambda: self._metrics.get(f"{url}/healthz").is_success, "controllers")  # fmt: skip
+
+    def metrics_of(self, name):
+        """Return the metrics page of "scheduler" or "controllers"."""
+        plain = {"Accept-Encoding": "identity"}
+        return self._metrics.get(f"{self._urls[name]}/metrics", headers=plain).text
 
     def scheduler_metric(self, pattern):
         text = self._metrics.get(f"{self._scheduler_url}/metrics").text
