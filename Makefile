@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint e2e differential bench openapi constraints
+.PHONY: run test lint e2e differential stories bench openapi constraints
 
 run: .venv/.runtime  ## Serve the demo cluster
 	$(BIN)/moorage serve --demo
@@ -18,9 +18,13 @@ lint: .venv/.dev
 e2e: .venv/.dev  ## The tests against real programs; docs/development.md lists them
 	$(BIN)/pytest tests/e2e
 
-SEEDS ?= 0-67
+differential: SEEDS ?= 0-67
 differential: .venv/.dev  ## Thousands of decisions against the real kube-scheduler
 	$(BIN)/python -m tests.differential --seeds $(SEEDS)
+
+stories: SEEDS ?= 0-99
+stories: .venv/.dev  ## What-ifs against the real kube-controller-manager
+	$(BIN)/python -m tests.stories --seeds $(SEEDS)
 
 bench: .venv/.dev  ## The figures in docs/performance.md. Run it on an idle machine
 	$(BIN)/python -m benchmarks

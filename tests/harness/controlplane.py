@@ -132,7 +132,7 @@ class ControlPlane:
         """Start kube-scheduler with these KubeSchedulerConfiguration fields."""
         connection = {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000}
         usual = {"clientConnection": connection, "leaderElection": {"leaderElect": False}}
-        self._scheduler_url = self._urls[name] = f"https://127.0.0.1:{(port := free_port())}"
+        url = self._urls["scheduler"] = f"https://127.0.0.1:{(port := free_port())}"
         process = self.spawn(
             name, kube_program("kube-scheduler", self.version),
             f"--config={saved(self.dir, CONFIG | usual | config)}", "--bind-address=127.0.0.1",
@@ -140,7 +140,7 @@ class ControlPlane:
             *flags,
         )  # fmt: skip
         probe = "/readyz" if ready and self.version == KUBERNETES else "/healthz"
-        process.wait_until(lambda: self._metrics.get(self._scheduler_url + probe).is_success, name)
+        process.wait_until(lambda: self._metrics.get(url + probe).is_success, name)
         return process
 
     def start_controllers(self, names, *flags):
@@ -154,15 +154,16 @@ class ControlPlane:
             "--authorization-always-allow-paths=/metrics,/healthz",
             "--kube-api-qps=5000", "--kube-api-burst=5000",
             f"--flex-volume-plugin-dir={self.dir}/volume-plugins", *flags,
-        ).wait_until(lambda: self._metrics.get(f"{url}/healthz").is_success, "controllers")  # fmt: skip
+        ).wait_until(
+            lambda: self._metrics.get(f"{url}/healthz").is_success, "controllers"
+        )  # fmt: skip
 
     def metrics_of(self, name):
         """Return the metrics page of "scheduler" or "controllers"."""
-        plain = {"Accept-Encoding": "identity"}
-        return self._metrics.get(f"{self._urls[name]}/metrics", headers=plain).text
+        return self._metrics.get(f"{self._urls[name]}/metrics").text
 
     def scheduler_metric(self, pattern):
-        text = self._metrics.get(f"{self._scheduler_url}/metrics").text
+        text = self.metrics_of("scheduler")
         return sum(map(float, re.findall(rf"^{pattern} (\S+)$", text, re.MULTILINE)))
 
     def create(self, item):

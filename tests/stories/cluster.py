@@ -35,6 +35,12 @@ _DEFAULT_WEIGHTS = {
     "TaintToleration": 3, "PodTopologySpread": 2, "InterPodAffinity": 2,
     "NodeResourcesFit": 1, "NodeResourcesBalancedAllocation": 1, "ImageLocality": 1,
 }  # fmt: skip
+# kube-scheduler's metrics are read at every step, and these are most of their bulk.
+_NO_HISTOGRAMS = "--disabled-metrics=" + ",".join([
+    "scheduler_plugin_execution_duration_seconds", "scheduler_event_handling_duration_seconds",
+    "scheduler_framework_extension_point_duration_seconds",
+    "scheduler_pod_scheduling_sli_duration_seconds",
+])  # fmt: skip
 _QUIET = 0.08
 _TIMER = 1.3
 """The Job controller and the volume binder act on timers of one second, which no metric shows."""
@@ -62,8 +68,7 @@ def _scheduler_config():
 
 
 def _total(page, pattern):
-    values = re.findall(rf"^{pattern} (\S+)$", page, re.MULTILINE)
-    return sum(map(float, values))
+    return sum(map(float, re.findall(rf"\n{pattern} (\S+)", page)))
 
 
 def _is_built_in(item):
@@ -91,7 +96,7 @@ class Cluster:
             plane.start_controllers(_RUNNING, "--pvclaimbinder-sync-period=1s")
             # Evicting in the background would leave a moment in which nothing seems to be due.
             gates = "--feature-gates=SchedulerAsyncPreemption=false"
-            plane.start_scheduler(_scheduler_config(), gates)
+            plane.start_scheduler(_scheduler_config(), gates, _NO_HISTOGRAMS)
             self.mirror.start()
             self._await_controllers()
         except BaseException:

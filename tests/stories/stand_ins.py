@@ -76,7 +76,7 @@ class Kubelets:
 
     def _remove(self, pod):
         if pod["metadata"].get("finalizers"):
-            # A Job waits before it replaces a pod. The wait runs from this time, which is long past.
+            # A Job waits before it replaces a pod, counting from this long-past time.
             self._set_status(pod, "False", phase="Failed")
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
         self._plane.api.request("DELETE", path_of(pod), json=options)

@@ -172,7 +172,7 @@ class Draft:
         return self.resident(self.rng.choice(kinds))
 
     def subject(self):
-        """Return a workload for a circumstance to bear on, and the versions that it should change."""
+        """Return a workload for a circumstance to bear on, and the versions to change."""
         known = self.at_home() or [self.new("Deployment")]
         chosen = self.rng.choice([each for each in known if each.after] or known)
         rolls = chosen.after and chosen.kind in ("Deployment", "StatefulSet", "DaemonSet")
