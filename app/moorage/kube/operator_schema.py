@@ -167,6 +167,14 @@ class Update(_Model):
     max_unavailable: _Amount
 
 
+class Made(_Model):
+    """Objects of another kind of the table, through which a kind owns its pods."""
+
+    kind: str
+    suffixes: _OneOrMore[Annotated[str, Field(pattern=r"^[-a-z0-9?]*$")]]
+    """What follows their owner's name in theirs. Each `?` is a random character."""
+
+
 class WorkloadKind(_Model):
     """An operator's kind, and how to find the pods that it would make."""
 
@@ -179,6 +187,7 @@ class WorkloadKind(_Model):
     suspend: _Condition | None = None
     updates: list[Update] = Field(default=[])
     owner_label: _LabelKey | None = None
+    makes: Made | None = None
     unknown_labels: list[_LabelKey] = Field(default=[])
     autoscaling: list[_Fields] = Field(default=[])
     not_simulated: list[_Fields] = Field(default=[])

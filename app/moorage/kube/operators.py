@@ -37,6 +37,7 @@ MAX_TEMPLATE_BYTES = 2 * MAX_OBJECT_BYTES  # Groups may share a template, and ea
 
 _MOST_DOUBTS = 5
 _LONGEST_GROUP_NAME = 50
+_RANDOM = "[b-df-hj-np-tv-xz24-9]"  # Kubernetes' random suffixes have no vowels, so spell no word.
 _DEFAULT_BOUND = "25%"  # A Deployment's maxSurge and maxUnavailable.
 _KUBERNETES_WORKLOADS = frozenset((
     "CronJob", "DaemonSet", "Deployment", "Job", "Pod", "ReplicaSet", "ReplicationController",
@@ -126,6 +127,14 @@ class OperatorKind:
         """Return the name of the object of this kind that a pod's labels say it belongs to."""
         name = labels.get(self._entry.owner_label or "")
         return name if name and _has_marks(labels, self._entry.labels) else None
+
+    def has_made(self, name: str, other_kind: str, other_name: str) -> bool:
+        """Whether another object is named as if the one of this kind called `name` had made it."""
+        made = self._entry.makes
+        if not made or made.kind != other_kind or not other_name.startswith(name):
+            return False
+        rest = other_name.removeprefix(name)
+        return any(re.fullmatch(each.replace("?", _RANDOM), rest) for each in made.suffixes)
 
     def _found(self, manifest: Json) -> Iterator[tuple[Pods, Place, Place, int]]:
         """Yield each group's entry, what its fields start from, its template and its count."""

@@ -58,6 +58,7 @@
   kind: RayJob
   suspend: spec.suspend
   autoscaling: [spec.rayClusterSpec.enableInTreeAutoscaling]
+  makes: &ray-cluster {kind: RayCluster, suffixes: ["-?????", "-raycluster-?????"]}
   unknownLabels: &ray-cluster-labels
     - ray.io/cluster  # The cluster's name has a random suffix.
     - ray.io/identifier
@@ -95,6 +96,7 @@
 - group: ray.io
   kind: RayService
   autoscaling: [spec.rayClusterConfig.enableInTreeAutoscaling]
+  makes: *ray-cluster
   unknownLabels: *ray-cluster-labels
   updates:  # A second cluster starts before the first one stops.
     - {maxSurge: 100%, maxUnavailable: 0}
