@@ -23,6 +23,7 @@ from moorage.kube import kinds
 from moorage.kube.affinity import PREFERRED, REQUIRED
 from moorage.kube.manifests import parse_object
 from moorage.kube.names import HOSTNAME
+from moorage.kube.pod import Pod
 from moorage.service import service as core
 from moorage.stores.interfaces import Health
 from moorage.stores.memory import Memory
@@ -135,6 +136,16 @@ def configured(document, plugins=()):
 
 def parsed(manifest, watches=()):
     return parse_object(json.loads(json.dumps(manifest)), kinds.with_built_in(watches))
+
+
+def pods_made(spec):
+    """Return each pod that a request's workloads stand for, before admission, with its claims."""
+    return [
+        copies.template.pod_from(Pod(copies.template.manifest), name)
+        for each in spec.workloads
+        for copies in each.copies
+        for name in copies.names()
+    ]
 
 
 def profiles_of(document, plugins=()):

@@ -15,7 +15,7 @@ from moorage.kube.node import Node
 from moorage.placement.requests import read_placements
 from moorage.stores.files import read_cluster
 from tests.documents.yaml_cases import VALUES
-from tests.support import node, pod
+from tests.support import node, pod, pods_made
 
 POD = """\
 apiVersion: v1
@@ -44,7 +44,7 @@ def read(text, file="pods.yaml"):
 
 
 def pods_in(text):
-    return [each for template in read(text).templates for each, _ in template.pods()]
+    return [each for each, _ in pods_made(read(text))]
 
 
 def refusal(text, file="pods.yaml"):

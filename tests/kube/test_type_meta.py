@@ -11,11 +11,10 @@ from moorage.kube.kinds import BUILT_IN
 from moorage.placement.requests import read_placements
 from moorage.stores.files import read_cluster
 from tests.simulation.test_names import named
-from tests.support import node, pod
+from tests.support import node, pod, pods_made
 
 WEB, POD, NODE = named("Deployment", "web", replicas=6), pod("web"), node("a")
 CLASS = {"metadata": {"name": "high"}, "value": 5}
-OTHERS = {"matchLabels": {"app": "WEB"}}
 DISK = kinds.Kind("example.com/v1", "Disk", "disks")
 
 
@@ -78,11 +77,10 @@ def test_a_plain_mistake_is_an_error_wherever_it_is(manifest, api_version, kind,
     [
         (WEB, "extensions/v1beta1", "Deployment", 6, "was read as apps/v1; a current cluster"),
         (WEB, "apps/v1beta2", "Deployment", 6, "was read as apps/v1"),
-        (named("ReplicaSet", "web", selector=OTHERS), None, "ReplicaSet", 1, "does not match"),
         (POD, "V1", "Pod", 1, "was read as v1"),
         (WEB, "apps.kruise.io/v1beta1", "StatefulSet", 0, "were not placed"),
-        (WEB, "example.org/v1", "RenderFarm", 0, "pods of a example.org/v1 RenderFarm were not"),
-        (WEB, "apps/v1", "DaemonSet", 0, "the pods of a apps/v1 DaemonSet were not placed"),
+        (WEB, "example.org/v1", "RenderFarm", 0, "pods of an example.org/v1 RenderFarm were not"),
+        (CLASS, "autoscaling/v2", "HorizontalPodAutoscaler", 0, "is not simulated"),
         (WEB, None, "Thing", 0, "the pods of a Thing were not placed"),
         (CLASS, "v1", "Thing", 0, "a v1 Thing was not read"),
         (CLASS, "example.com/v1", "Disks", 0, 'did you mean "Disk"?'),
@@ -91,7 +89,7 @@ def test_a_plain_mistake_is_an_error_wherever_it_is(manifest, api_version, kind,
 def test_a_doubt_is_a_warning(form, manifest, api_version, kind, count, words):
     question = read(AMONG_PODS[form](typed(manifest, api_version, kind)))
     (warning,) = question.warnings
-    assert (sum(map(len, question.templates)) - 1, words in warning) == (count, True)
+    assert (len(pods_made(question)) - 1, words in warning) == (count, True)
 
 
 @pytest.mark.parametrize(
@@ -102,14 +100,13 @@ def test_a_doubt_is_a_warning(form, manifest, api_version, kind, count, words):
         ({"kind": "list", "items": [WEB]}, 6),
         ({"kind": "DeploymentList", "items": [typed(WEB, None, None)]}, 6),
         (typed(CLASS, "v1", "ServiceAccount"), 0),
-        (typed(CLASS, "autoscaling/v2", "HorizontalPodAutoscaler"), 0),
         (typed(CLASS, "storage.k8s.io/v1", "VolumeAttributesClass"), 0),
         (typed(CLASS, "monitoring.coreos.com/v1", "PodMonitor"), 0),
     ],
 )
 def test_what_is_clear_needs_no_warning(manifest, count):
     question = read([pod("other"), manifest])
-    assert (sum(map(len, question.templates)) - 1, question.warnings) == (count, [])
+    assert (len(pods_made(question)) - 1, question.warnings) == (count, [])
 
 
 @pytest.mark.parametrize(("api_version", "kind"), [("apps/v1", "Node"), ("v1", "node")])
@@ -122,7 +119,7 @@ def test_a_cluster_warns_of_what_it_passes_over(tmp_path, caplog):
     objects = [NODE, WEB, typed(NODE, "longhorn.io/v1beta2", "Node")]
     warning = "a longhorn.io/v1beta2 Node was not read, since it is not the Node of v1"
     question = read({"pods": [], "cluster": objects})
-    assert (len(question.cluster), question.warnings) == (1, [warning])
+    assert (len(question.cluster), question.warnings) == (2, [warning])
     (path := tmp_path / "cluster.json").write_text(json.dumps(objects))
     assert len(list(read_cluster([path], kinds.with_built_in(())))) == 1
     assert caplog.messages == [f"{path}: {warning}"]

@@ -47,9 +47,7 @@ async def test_priority_goes_first_and_the_answer_keeps_request_order():
     pods = [pod("x", "3", priorityClassName="hgih"), pod("y", "3", priorityClassName="high")]
     answer = await place(Service([node("a"), high]), pods)
     assert nodes_of(answer) == [None, "a"]
-    assert answer["warnings"] == [
-        'there is no PriorityClass "hgih", so its pods count as priority 0'
-    ]
+    assert "no PriorityClass with name hgih was found" in answer["placements"][0]["message"]
 
 
 async def test_an_unknown_scheduler_name_is_a_warning():
@@ -128,7 +126,9 @@ async def test_a_cluster_in_the_request_replaces_the_state():
 async def test_what_if_nodes_are_drained_and_added():
     daemon = pod("daemon", on="a")
     daemon["metadata"]["ownerReferences"] = [{"kind": "DaemonSet", "controller": True}]
-    service = Service([*TWO, daemon, pod("moves", "3", on="a"), pod("stays", "3", on="b")])
+    moves = pod("moves", "3", on="a")
+    moves["metadata"]["ownerReferences"] = [{"kind": "Job", "name": "moves", "controller": True}]
+    service = Service([*TWO, daemon, moves, pod("stays", "3", on="b")])
     drained = await service.post("/v1/placements", {"removeNodes": ["a"]})
     assert [(row["pod"], row["node"]) for row in drained["placements"]] == [("default/moves", None)]
     assert nodes_of(await place(service, [], removeNodes=["a"], addNodes=[node("c")])) == ["c"]

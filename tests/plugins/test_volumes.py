@@ -24,7 +24,9 @@ async def test_the_choice_of_volume_belongs_to_the_pods_hold():
 
 async def test_a_drained_pod_cannot_leave_its_held_volume_behind():
     service = Service(CLUSTER)
-    await service.bind(user("first", "x"), "b")
+    owned = user("first", "x")
+    owned["metadata"]["ownerReferences"] = [{"kind": "Job", "name": "first", "controller": True}]
+    await service.bind(owned, "b")
     (moved,) = (await service.post("/v1/placements", {"removeNodes": ["b"]}))["placements"]
     assert "didn't match PersistentVolume's node affinity" in moved["message"]
 

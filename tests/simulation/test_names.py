@@ -12,7 +12,7 @@ from moorage.kube.kinds import BUILT_IN
 from moorage.kube.names import is_label_value
 from moorage.kube.pod import Pod
 from moorage.placement.requests import read_placements
-from tests.support import pod
+from tests.support import pod, pods_made
 
 CLAIM = {"spec": {"resources": {"requests": {"storage": "1Gi"}}}}
 
@@ -36,8 +36,7 @@ def scratch(name):
 
 
 def made(*manifests):
-    question = read_placements(Source(json.dumps(manifests).encode()), BUILT_IN)
-    return [each for template in question.templates for each in template.pods()]
+    return pods_made(read_placements(Source(json.dumps(manifests).encode()), BUILT_IN))
 
 
 def names_of(*manifests):

@@ -99,7 +99,8 @@ async def outcome_of(controllers: Iterable[Controller], leaving: Collection[str]
             row.running += runs
             if not (member.node or waiting):
                 waiting = member
-            if controller.is_applied or not (runs and member.was_running):
+            has_moved = controller.is_displaced and not member.was_running
+            if controller.is_applied or has_moved or not runs:
                 _add_pod(outcome, member, row.workload, runs=runs)
         if waiting:
             row.add_reason(waiting.message, waiting.detail)

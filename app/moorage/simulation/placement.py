@@ -41,11 +41,18 @@ class Placement:
 
     def decide(self, cluster: Cluster) -> Decision:
         """Run the scheduling cycle, and take its node, or its reason for none."""
+        decision = decide(self.profile, cluster, self.pod, BEST if self.is_recorded else 1)
+        self.take(decision)
+        return decision
+
+    def take(self, decision: Decision, refused_alike: "Placement | None" = None) -> None:
+        """Take a decision's node, or its reason for none, which `refused_alike` has worded."""
         pod, profile = self.pod, self.profile
-        decision = decide(profile, cluster, pod, BEST if self.is_recorded else 1)
         self.node, self.score = decision.node.name if decision.node else None, decision.score
         self.hold, self.message, self.detail = None, "", ""
-        if not decision.node:
+        if refused_alike:
+            self.message, self.detail = refused_alike.message, refused_alike.detail
+        elif not decision.node:
             self.message = decision.filtered.message()
             self.detail = detail_of(profile, pod, decision.filtered)
         self.warnings += tuple(warnings_for(profile, decision.filtered.state, pod))
@@ -54,7 +61,6 @@ class Placement:
             self.record = DecisionRecord.of("commit", pod, profile, decision.filtered)
             if decision.scored:
                 self.record.best = TopNodes.of(decision.scored, decision.top)
-        return decision
 
     def unplace(self, message: str) -> None:
         """Take the pod's node away again, for this reason."""

@@ -3,6 +3,7 @@
 from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
 from moorage.framework.cycle import Decision, hold_for
+from moorage.framework.replicas import ReplicaScheduler
 from moorage.simulation.placement import Placement
 
 
@@ -19,6 +20,8 @@ class Sandbox:
         """The state for reading nodes and other objects. It may lack the last pod placed."""
         self._last_placed: Hold | None = None
         """It is put in the cluster only when something comes after it."""
+        self._replicas = ReplicaScheduler()
+        self._last_refusal: tuple[Decision, Placement] | None = None
 
     @property
     def cluster(self) -> Cluster:
@@ -39,7 +42,13 @@ class Sandbox:
     def place(self, placement: Placement) -> Decision:
         """Decide for a pod, and let it take its room if it gets a node."""
         cluster = self.cluster
-        decision = placement.decide(cluster)
+        if placement.is_recorded:  # A record has every plugin's scores.
+            decision = placement.decide(cluster)
+        else:
+            decision = self._replicas.decide(placement.profile, cluster, placement.pod)
+            last = self._last_refusal
+            placement.take(decision, last[1] if last and last[0] is decision else None)
+            self._last_refusal = None if decision.node else (decision, placement)
         if node := decision.node:
             state, pod = decision.filtered.state, placement.pod
             placement.hold = hold_for(placement.profile, cluster, state, pod, node)

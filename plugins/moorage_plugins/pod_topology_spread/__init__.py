@@ -141,8 +141,8 @@ def _broken(
     if (count := int(is_open.sum())) < max(constraint.min_domains, 1):
         emptiest, note = 0, f"minDomains is {constraint.min_domains}, with {count} eligible"
     else:
-        code = is_open.nonzero()[0][counts[is_open].argmin()]
-        emptiest = int(counts[code])
-        note = f"{domains.codes.values[code]} has only {emptiest}"
+        emptiest = int(counts[is_open].min())
+        codes = (is_open & (counts == emptiest)).nonzero()[0].tolist()
+        note = f"{min(domains.codes.values[code] for code in codes)} has only {emptiest}"
     room = emptiest + constraint.max_skew - constraint.selector.matches(pod.labels)
     return f"{text} ({note})", (counts > room).take(nodes.take(domains.codes.codes))

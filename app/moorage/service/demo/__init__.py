@@ -58,14 +58,18 @@ def _manifests() -> Iterator[Json]:
             replicas.update(apps)
     for app, count in replicas.items():
         yield from _workloads(app, count)
-    refused = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
-    yield _pod("web-pending", "web", None) | {"status": {"conditions": [refused]}}
+    # It is there to try /bind on, so no what-if's scheduler is to take it.
+    pending = _pod("web-pending", "web", None)
+    yield pending | {"spec": pending["spec"] | {"schedulerName": "by-hand"}}
     yield _pod("finished-with", "worker", "general-01")
     for app in ("web", "api"):
         yield {"kind": "Service", "metadata": _metadata(app), "spec": {"selector": {"app": app}}}
     yield {"kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 1000}
-    budget = {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "api"}}}
-    yield {"kind": "PodDisruptionBudget", "metadata": _metadata("api"), "spec": budget}
+    budget = {
+        "spec": {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "api"}}},
+        "status": {"disruptionsAllowed": 1},
+    }
+    yield {"kind": "PodDisruptionBudget", "metadata": _metadata("api"), **budget}
 
 
 def _workloads(app: str, count: int) -> Iterator[Json]:

@@ -58,6 +58,8 @@ class Controller(ABC):
         self.top = self.ref
         """The owner at the top, which has the row in the answer."""
         self.is_applied = False
+        self.is_displaced = False
+        """Whether a drain, a failure or preemption has come for one of its pods."""
         self.refusal = ""
         """Why the API server refused the last pod that it tried to make."""
         self.members: dict[Member, None] = {}

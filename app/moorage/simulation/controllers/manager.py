@@ -59,13 +59,14 @@ class ControllerManager:
     def wake(self, member: Member) -> None:
         """Let a pod's controller act on its having got a node."""
         if member.node in self._added_nodes:
-            self.involve(member)
+            self._involve(self.of(member))
         if member.controller or member.pod.owner:
             self._due[self.of(member)] = None
 
     def involve(self, member: Member) -> Controller:
-        """Give a pod's workload a row in the answer."""
+        """Give a row in the answer to the workload of a pod that is to leave its node."""
         self._involve(controller := self.of(member))
+        controller.is_displaced = True
         return controller
 
     def remove(self, member: Member, how: Loss, where: str) -> None:
