@@ -51,13 +51,22 @@ def test_the_curl_examples_work_on_the_demo(tmp_path):
         assert moorage.http.get("/v1/decisions").text.count('"pod":"default/frame-') == 2
 
 
-def test_the_terminal_examples_work():
-    ((_, script),) = found(r"```sh\n(moorage place .*?)```")
+def in_a_terminal(script):
     path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    result = subprocess.run(
-        ["bash", "-ec", script], cwd=ROOT, env=os.environ | path, capture_output=True
+    return subprocess.run(
+        ["bash", "-ec", script], cwd=ROOT, env=os.environ | path, capture_output=True, text=True
     )
-    assert (result.returncode, b"pods moved" in result.stdout) == (0, True), result.stderr
+
+
+def test_the_terminal_examples_work():
+    result = in_a_terminal("".join(s for _, s in found(r"```sh\n(moorage place .*?)```")))
+    assert (result.returncode, "pods moved" in result.stdout) == (0, True), result.stderr
+
+
+def test_the_output_that_is_shown_is_real():
+    shown = dict(m for _, m in found(r"```console\n\$ (moorage place .*?)\n(.*?)```"))
+    assert shown
+    assert {command: in_a_terminal(command).stdout for command in shown} == shown
 
 
 def test_the_example_plugin_decides_as_described(tmp_path):

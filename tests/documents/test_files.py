@@ -7,7 +7,7 @@ import pytest
 from moorage.documents.yaml_text import as_yaml
 from tests.harness.moorage import saved
 from tests.placement.test_placements import TWO, nodes_of, sized
-from tests.support import CONFIG, Service, moorage, node, pod, with_plugins, workload
+from tests.support import Service, moorage, node, pod
 
 PODS = [pod("x", "3500m", limits={"memory": "1G"}), pod("y", "500m"), pod("z", "4")]
 CLEAN = "---\n".join(map(as_yaml, PODS))
@@ -79,7 +79,7 @@ def test_exit_codes_tell_no_fit_from_bad_input(tmp_path):
 
 
 def test_a_drain_needs_no_pods_and_a_missing_state_is_bad_input(tmp_path):
-    assert "4 of 4 pods fit" in moorage("place", "--demo", "--remove-node", "general-01").stdout
+    assert "5 of 5 pods fit" in moorage("place", "--demo", "--remove-node", "general-02").stdout
     file = saved(tmp_path, pod())
     assert [
         moorage("place", "-f", file, *flags).exit_code
@@ -99,19 +99,3 @@ def test_place_can_commit_to_a_state_file(tmp_path):
     ]
     results = [moorage(*flags, "-f", saved(tmp_path, each)) for each in sized("3", "3")]
     assert [result.exit_code for result in results] == [0, 1]
-
-
-def test_compare(tmp_path):
-    packing = with_plugins(
-        "NodeResourcesFit:9", NodeResourcesFit={"scoringStrategy": {"type": "MostAllocated"}}
-    )
-    files = [saved(tmp_path, each) for each in (CONFIG, CONFIG | {"profiles": [packing]})]
-    flags = ["--cluster", saved(tmp_path, TWO), "-f", saved(tmp_path, workload(replicas=2))]
-    assert json.loads(moorage("compare", *files, *flags, "-o", "json").stdout) == {
-        "pods": 2,
-        "before": {"placed": 2, "nodesUsed": 2},
-        "after": {"placed": 2, "nodesUsed": 1},
-        "moved": [{"pod": "default/web-1", "before": "b", "after": "a"}],
-        "warnings": [],
-    }
-    assert "1 of 2 pods moved." in moorage("compare", *files, *flags).stdout

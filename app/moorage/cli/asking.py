@@ -1,19 +1,14 @@
 """What `place`, `explain` and `compare` share: a service without a server, and its output."""
 
 import asyncio
-import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from pathlib import Path
-from typing import Annotated
 
 import orjson
-import typer
 from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
 from moorage.documents.faults import Json, invalid
-from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
 from moorage.placement.spec import PlacementSpec
 from moorage.service.assembly import Options, assemble
@@ -23,17 +18,6 @@ from moorage.simulation.placement import Progress
 DOES_NOT_FIT = 1
 LIST_SECONDS = 120
 _LONG_BATCH = 200
-
-FILE = typer.Option("--filename", "-f", metavar="FILE", help="Pods and workloads; - is stdin.")
-File = Annotated[str, FILE]
-ProfileName = Annotated[
-    str | None, typer.Option("--profile", help="Default: each pod's schedulerName, else the first.")
-]
-
-
-def source_of(file: str) -> Source:
-    """Read the file that `-f` names, or standard input for `-`."""
-    return Source(sys.stdin.buffer.read(), "<stdin>") if file == "-" else Source.read(Path(file))
 
 
 @asynccontextmanager

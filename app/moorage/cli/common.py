@@ -28,6 +28,14 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class WideFormat(StrEnum):
+    """The values of `--output` where text sums up a long answer, and wide lists all of it."""
+
+    TEXT = "text"
+    WIDE = "wide"
+    JSON = "json"
+
+
 def option(flag: str, text: str, *more_flags: str, **settings: Any) -> Any:
     """Declare a flag together with its MOORAGE_* variable."""
     variable = "MOORAGE_" + flag.lstrip("-").replace("-", "_").upper()
@@ -45,6 +53,9 @@ Plugins = Annotated[
     list[Path] | None, option("--plugins", "A Python file, or a folder of them. Repeatable.")
 ]
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
+WideOutput = Annotated[
+    WideFormat, typer.Option("--output", "-o", help="text sums up long tables; wide does not.")
+]
 
 
 def _state_flags(

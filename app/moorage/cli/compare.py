@@ -6,21 +6,22 @@ from typing import Annotated
 import typer
 
 from moorage.cli import tables
-from moorage.cli.asking import (
-    File,
-    print_json,
-    progress_bar,
-    ready_service,
-    require_nodes,
-    source_of,
+from moorage.cli.asking import print_json, progress_bar, ready_service, require_nodes
+from moorage.cli.common import WideFormat, WideOutput, run, with_state_flags
+from moorage.cli.comparison import SIDES, Outcome, compared, print_comparison
+from moorage.cli.question import (
+    AddNodes,
+    FailNodes,
+    Files,
+    Namespace,
+    Question,
+    RemoveNodes,
 )
-from moorage.cli.common import Format, Output, run, with_state_flags
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
 from moorage.framework.lifecycle import running_plugins
 from moorage.kube.kinds import with_built_in
 from moorage.placement.placer import what_if
-from moorage.placement.requests import read_placements
 from moorage.service.assembly import Options, load_profiles
 
 _Configuration = Annotated[Path, typer.Argument(help="A scheduler configuration.")]
@@ -31,68 +32,62 @@ def compare(
     options: Options,
     before: _Configuration,
     after: _Configuration,
-    file: File,
+    files: Files,
+    namespace: Namespace = None,
     profile: Annotated[
         list[str] | None, typer.Option(help="The profile to use; give it twice for one of each.")
     ] = None,
-    output: Output = Format.TEXT,
+    add_nodes: AddNodes = None,
+    remove_node: RemoveNodes = None,
+    fail_node: FailNodes = None,
+    output: WideOutput = WideFormat.TEXT,
 ) -> None:
-    """Place the same pods under two configurations, and show what differs."""
+    """Ask one question under two configurations, and say which did better, and on what."""
+    nodes = add_nodes or (), remove_node or (), fail_node or ()
+    question, profiles = Question(files, namespace, None, *nodes), profile or []
 
-    async def ask() -> list[Json]:
-        if profile and len(profile) > 2:
+    async def ask() -> Json:
+        if len(profiles) > 2:
             raise invalid("give it once, or twice", "--profile")
-        options.config, answers = before, []
-        other = load_profiles(Source.read(after), options.catalogue())
-        async with (
-            ready_service(options, other) as service,
-            running_plugins(other, service.cluster),
-        ):
-            known = with_built_in([*service.profiles.watches, *other.watches])
-            spec = read_placements(source_of(file), known)
-            spec.commit = False
-            require_nodes(service, spec)
-            names: list[str | None] = [*profile] if profile else [spec.profile]
-            spec.profile = names[0]
-            other.select(names[-1])
-            # Forks of one simulation, so that both see one moment of a live cluster.
-            start = await service.simulation(spec)
-            for profiles, name in ((service.profiles, names[0]), (other, names[-1])):
-                simulation = start.again(profiles, name)
-                with progress_bar() as progress:
-                    answers.append(await what_if(simulation, spec, progress))
-        return answers
+        options.config = before
+        with question.faults_by_flag():
+            return await _under_both(options, after, question, profiles)
 
-    comparison = _comparison(*run(ask()))
-    if output is Format.JSON:
+    comparison = run(ask())
+    if output is WideFormat.JSON:
         print_json(comparison)
-        return
-    if moved := comparison["moved"]:
-        tables.print_table(("POD", "BEFORE", "AFTER"), [[*row.values()] for row in moved])
-        print()
-    sides = ((before, comparison["before"]), (after, comparison["after"]))
-    tables.print_table(
-        ("CONFIGURATION", "PODS THAT FIT", "NODES USED"),
-        [(path, side["placed"], side["nodesUsed"]) for path, side in sides],
-    )
-    print(f"\n{len(moved)} of {comparison['pods']} pods moved.")
-    tables.print_warnings(comparison["warnings"])
+    else:
+        print_comparison(
+            comparison, _names(before, after, profiles), wide=output is WideFormat.WIDE
+        )
+        tables.print_warnings(comparison["warnings"])
 
 
-def _comparison(before: Json, after: Json) -> Json:
-    def summary(answer: Json) -> Json:
-        used = {row["node"] for row in answer["placements"]} - {None}
-        return {"placed": answer["placed"], "nodesUsed": len(used)}
+async def _under_both(options: Options, after: Path, question: Question, asked: list[str]) -> Json:
+    other = load_profiles(Source.read(after), options.catalogue())
+    async with ready_service(options, other) as service, running_plugins(other, service.cluster):
+        known, sides = with_built_in([*service.profiles.watches, *other.watches]), []
+        for profiles, names in ((service.profiles, asked[:1]), (other, asked[-1:])):
+            spec = question.to_place(known, profiles.operators)  # Each may define its own kinds.
+            spec.commit, spec.profile = False, names[0] if names else spec.profile
+            profiles.select(spec.profile)
+            sides.append((profiles, spec))
+        require_nodes(service, spec)
+        # Both start from one simulation, so that they see one moment of a live cluster.
+        start, outcomes = await service.simulation(sides[0][1]), []
+        for profiles, spec in sides:
+            simulation = start.again(profiles, spec.profile)
+            with progress_bar() as progress:
+                outcomes.append(
+                    Outcome(await what_if(simulation, spec, progress), simulation.cluster)
+                )
+        return compared(start.cluster, *outcomes)
 
-    pairs = zip(before["placements"], after["placements"], strict=True)
-    return {
-        "pods": len(before["placements"]),
-        "before": summary(before),
-        "after": summary(after),
-        "moved": [
-            {"pod": old["pod"], "before": old["node"], "after": new["node"]}
-            for old, new in pairs
-            if old["node"] != new["node"]
-        ],
-        "warnings": list(dict.fromkeys(before["warnings"] + after["warnings"])),
-    }
+
+def _names(before: Path, after: Path, profiles: list[str]) -> list[str]:
+    """Return what tells the two sides apart."""
+    if len(set(profiles)) == 2:
+        return (
+            profiles if before == after else [f"{before}:{profiles[0]}", f"{after}:{profiles[1]}"]
+        )
+    return [*SIDES] if before == after else [str(before), str(after)]

@@ -6,33 +6,32 @@ from collections.abc import Iterable, Sequence
 
 from moorage.documents.faults import Json, printable
 
+MOST_ROWS = 100
 _BEST_SHOWN, _NODES_SHOWN = 5, 3
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(
+    header: Sequence[str], rows: Sequence[Sequence[object]], most: int | None = None
+) -> None:
     """Print a table as kubectl does: one line a row, so that grep and awk work on it."""
-    lines = [[_printable(cell) for cell in row] for row in (header, *rows)]
+    shown = rows[:most]
+    lines = [[_printable(cell) for cell in row] for row in (header, *shown)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
+    if left_out := len(rows) - len(shown):
+        print(f"... and {left_out:,} more, which -o wide lists")
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 pod" or "5,000 pods"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
     """Print each warning on stderr."""
     for warning in warnings:
         print(f"warning: {_printable(warning)}", file=sys.stderr)
-
-
-def print_placements(answer: Json) -> None:
-    """Print the answer of `place`."""
-    rows = answer["placements"]
-    print_table(
-        ("POD", "NODE", "SCORE", "NOTE"),
-        [(row["pod"], row["node"], row["score"], _note(row)) for row in rows],
-    )
-    nodes = len({row["node"] for row in rows} - {None})
-    verb = "are committed to" if answer["committed"] else "fit on"
-    print(f"\n{answer['placed']} of {len(rows)} pods {verb} {nodes} node(s).")
 
 
 def print_explanation(answer: Json) -> None:
@@ -49,13 +48,13 @@ def print_explanation(answer: Json) -> None:
         )
     refused = defaultdict(list)
     for row in answer["rejected"]:
-        refused[row["plugin"], ", ".join(row["reasons"])].append(row["node"])
+        refused[row["plugin"], ", ".join(row["reasons"])].append(row)
     if refused:
         print()
         by_size = sorted(refused.items(), key=lambda group: -len(group[1]))
         print_table(
-            ("REFUSED", "BY", "BECAUSE", "NODES"),
-            [(len(nodes), *why, _some(nodes)) for why, nodes in by_size],
+            ("REFUSED", "BY", "BECAUSE", "NODES", "DETAIL"),
+            [(len(rows), *why, _some(rows), _first_detail(rows)) for why, rows in by_size],
         )
     if preemption := answer["preemption"]:
         print()
@@ -64,12 +63,16 @@ def print_explanation(answer: Json) -> None:
         )
 
 
-def _note(row: Json) -> str:
-    return row["message"] or " ".join(f"{key}={value}" for key, value in row["annotations"].items())
+def _some(rejected: list[Json]) -> str:
+    names = ", ".join(row["node"] for row in rejected[:_NODES_SHOWN])
+    return names + (", ..." if len(rejected) > _NODES_SHOWN else "")
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NODES_SHOWN]) + (", ..." if len(names) > _NODES_SHOWN else "")
+def _first_detail(rejected: list[Json]) -> str:
+    """Name the node only if the others differ from it."""
+    first = rejected[0]
+    is_shared = all(row["detail"] == first["detail"] for row in rejected)
+    return str(first["detail"]) if is_shared else f"{first['node']}: {first['detail']}"
 
 
 def _printable(cell: object) -> str:

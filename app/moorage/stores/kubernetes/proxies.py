@@ -11,7 +11,7 @@ from moorage.stores.kubernetes.kubeconfig import PROXY_SCHEMES, Context, is_url
 
 def proxy_for(context: Context) -> httpx.URL | None:
     """Return the cluster's `proxy-url`, else the environment's proxy, else None."""
-    text = context.cluster.proxy_url or _from_environment(httpx.URL(context.cluster.server))
+    text = context.cluster.proxy_url or proxy_from_environment(httpx.URL(context.cluster.server))
     proxy = httpx.URL(text) if text else None
     if proxy and proxy.scheme == "https" and context.cluster.tls_server_name:
         message = "is not supported through an https:// proxy; use an http:// or socks5:// one"
@@ -19,7 +19,8 @@ def proxy_for(context: Context) -> httpx.URL | None:
     return proxy
 
 
-def _from_environment(server: httpx.URL) -> str | None:
+def proxy_from_environment(server: httpx.URL) -> str | None:
+    """Return the proxy that the environment names for a server. Loopback never has one."""
     proxies = getproxies()
     scheme = server.scheme if server.scheme in proxies else "all"
     exempt = ["127.0.0.0/8", "::1", *proxies.get("no", "").lower().split(",")]

@@ -1,0 +1,108 @@
+"""The answer of `moorage place` as text: the verdict, the workloads, and then the pods."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from moorage.cli.tables import MOST_ROWS, counted, print_table
+from moorage.documents.faults import Json, printable
+from moorage.kube.kinds import BUILT_IN, CRON_JOB
+
+
+def print_placements(answer: Json, *, wide: bool = False) -> None:
+    """Print an answer of `/v1/placements`. Unless `wide`, a long one is summed up."""
+    workloads, pods = answer["workloads"], answer["placements"]
+    most = None if wide else MOST_ROWS
+    print(printable(_verdict(answer)))
+    if workloads:
+        print()
+        print_table(("WORKLOAD", "RUNNING", "NOTE"), _workload_rows(workloads), most)
+    if not pods:
+        return
+    print()
+    said = {row["workload"]: row["message"] for row in workloads}
+    if wide or len(pods) <= MOST_ROWS:
+        rows = [(row["pod"], row["node"], row["score"], _note(row, said)) for row in pods]
+        print_table(("POD", "NODE", "SCORE", "NOTE"), rows)
+    else:
+        print_table(("PODS", "NODES", "FIRST", "NOTE"), _pod_groups(pods, said), most)
+    print(f"\n{_total(answer)}{'' if wide or len(pods) <= MOST_ROWS else ' -o wide lists each.'}")
+
+
+def _verdict(answer: Json) -> str:
+    workloads = answer["workloads"]
+    wanted = sum(row["wanted"] for row in workloads)
+    if answer["fits"]:
+        if not wanted:
+            return "Fits: no pod needs a node."
+        verb = "committed" if answer["committed"] else "would run"
+        return f"Fits: {counted(wanted, 'pod')} of {counted(len(workloads), 'workload')} {verb}."
+    if short := [row for row in workloads if row["running"] < row["wanted"]]:
+        missing = sum(row["wanted"] - row["running"] for row in short)
+        where = f", in {len(short):,} of {len(workloads):,} workloads" if len(workloads) > 1 else ""
+        return f"Does not fit: {missing:,} of {counted(wanted, 'pod')} would not run{where}."
+    noted = [row for row in workloads if row["message"]]
+    if blocked := [row for row in noted if not _is_uncounted(row)]:
+        return f"Does not fit: {_first_of(blocked)} would be blocked."
+    if noted:
+        return f"Not known to fit: the pods of {_first_of(noted)} cannot be counted."
+    return "Does not fit."
+
+
+def _is_uncounted(workload: Json) -> bool:
+    """A custom kind that wants nothing and yet has a note is one that Moorage does not know."""
+    kind = workload["workload"].partition("/")[0]
+    is_empty = bool(workload["message"]) and not workload["wanted"]
+    return is_empty and all(kind != each.name for each in (*BUILT_IN, CRON_JOB))
+
+
+def _first_of(workloads: list[Json]) -> str:
+    more = len(workloads) - 1
+    return str(workloads[0]["workload"]) + (f" and {more:,} more" if more else "")
+
+
+def _total(answer: Json) -> str:
+    """Sum up the listed pods, and account for those that only the workloads' lines count."""
+    pods, placed = answer["placements"], answer["placed"]
+    verb = "are committed to" if answer["committed"] else "fit on"
+    total = f"{placed} of {len(pods)} pods {verb} {_nodes_of(pods)} node(s)."
+    unlisted = sum(row["running"] for row in answer["workloads"]) - placed
+    return f"{total} {counted(unlisted, 'other pod')} would not move." if unlisted > 0 else total
+
+
+def _workload_rows(workloads: list[Json]) -> list[Sequence[object]]:
+    return [
+        (row["workload"], _running(row), row["message"])
+        for row in sorted(workloads, key=lambda row: not row["message"])
+    ]
+
+
+def _running(workload: Json) -> str | None:
+    if workload["message"] and not workload["wanted"]:
+        return None
+    return f"{workload['running']} of {workload['wanted']}"
+
+
+def _pod_groups(pods: list[Json], said: dict[str, str]) -> list[Sequence[object]]:
+    groups: defaultdict[tuple[bool, str], list[Json]] = defaultdict(list)
+    for row in pods:
+        note = row["message"] if row["node"] else _note(row, said)
+        groups[bool(row["node"]), note].append(row)
+    return [
+        (len(rows), _nodes_of(rows) or None, rows[0]["pod"], note)
+        for (_, note), rows in sorted(
+            groups.items(), key=lambda group: (group[0][0], -len(group[1]))
+        )
+    ]
+
+
+def _note(pod: Json, said: dict[str, str]) -> str:
+    """A long message that the workload's line has given already yields to the detail."""
+    message, detail = str(pod["message"]), str(pod["detail"])
+    if detail:
+        is_said = (sentence := message.rstrip(".")) in said.get(pod["workload"], "")
+        return detail if is_said else f"{sentence} ({detail})"
+    return message or " ".join(f"{key}={value}" for key, value in pod["annotations"].items())
+
+
+def _nodes_of(pods: list[Json]) -> int:
+    return len({row["node"] for row in pods} - {None})
