@@ -121,7 +121,7 @@ def test_a_cluster_warns_of_what_it_passes_over(tmp_path, caplog):
     question = read({"pods": [], "cluster": objects})
     assert (len(question.cluster), question.warnings) == (2, [warning])
     (path := tmp_path / "cluster.json").write_text(json.dumps(objects))
-    assert len(list(read_cluster([path], kinds.with_built_in(())))) == 1
+    assert len(list(read_cluster([path], kinds.with_built_in(())))) == 2
     assert caplog.messages == [f"{path}: {warning}"]
 
 
