@@ -33,6 +33,8 @@ _MUTABLE_FIELDS: dict[str, tuple[str, ...]] = {
     kinds.VOLUME.resource: (),
 }
 _FAR_FUTURE = 2**40
+FIRST_IN_LINE = -2 * _FAR_FUTURE
+"""An arrival before that of any pod that was pending."""
 _COUNTED = (kinds.CLAIM.resource, kinds.SERVICE.resource)
 _STORAGE = (kinds.VOLUME.resource, kinds.STORAGE_CLASS.resource)
 _REPLICATING = ("ReplicaSet", "ReplicationController", "Job")
@@ -56,6 +58,8 @@ class ApiServer:
         """The namespaces where admission may now take a pod that it refused."""
         self.stirred: set[str] = set()
         """The namespaces whose disruption budgets have a stale status."""
+        self.added: set[str] = set()
+        """The names of the nodes that have joined."""
         self.failed: set[str] = set()
         """The names of the nodes that have died."""
         self.reserved: set[str] = set()

@@ -67,8 +67,8 @@ def outlasts_its_node(pod: Pod) -> bool:
     return first is not None and first.get("tolerationSeconds") is None
 
 
-def stuck_terminating(pod: Pod, name: str) -> Pod:
-    """Return a pod as it stays on a dead node, where no kubelet confirms that it has ended."""
+def terminating(pod: Pod, name: str) -> Pod:
+    """Return a deleted pod as it stays on its node, until a kubelet confirms that it has ended."""
     manifest = pod.manifest
     metadata = manifest["metadata"] | {"name": name, "deletionTimestamp": JUST_NOW}
     return Pod(manifest | {"metadata": metadata}).compacted()

@@ -14,6 +14,7 @@ from moorage.simulation.budgets import refresh_statuses
 from moorage.simulation.controllers.base import Loss
 from moorage.simulation.controllers.manager import ControllerManager
 from moorage.simulation.member import Member
+from moorage.simulation.nodes import terminating
 from moorage.simulation.placement import Progress, look_up_all
 
 _NO_POD = 2**31
@@ -28,16 +29,18 @@ class Scheduler:
         self._version = -1
         """The cluster's version when the first of the parked pods was last tried."""
         self._has_started = self._has_woken = False
+        self._leaving: set[str] = set()
+        """The keys under which victims keep their room while the rest of the queue is tried."""
 
     async def run(self, progress: Progress | None) -> bool:
-        """Try the pods that are due, until one preempts. Return whether there were any."""
+        """Try the pods that are due, until one preempts. Return whether anything happened."""
         self._take_in_pending()
         queue, sandbox = self._queue, self._api.sandbox
         if queue.has_parked and self._version != sandbox.cluster.version:
             self._version = sandbox.cluster.version
             queue.retry_parked()
         if not queue:
-            return False
+            return self._let_victims_go()
         if len(queue) > 1:
             sandbox.writable()  # Others run in between, and must not change what these see.
         if self._api.profiles.has_lookups:
@@ -55,12 +58,10 @@ class Scheduler:
 
     async def _schedule(self, member: Member) -> bool:
         """Place or park a pod, and return whether others had to go for it."""
-        sandbox, victims = self._api.sandbox, []
+        sandbox, victims = self._api.sandbox, list[Pod]()
         filtered = sandbox.place(member).filtered
         if not member.node and (victims := await self._victims(member, filtered)):
-            for victim in victims:
-                self._controllers.remove(victim, Loss.PREEMPTED, member.pod.key)
-            sandbox.place(member)
+            self._preempt(member, victims)
         if member.node:
             self._queue.remove(member)
             self._api.stirred.add(member.pod.namespace)
@@ -71,7 +72,28 @@ class Scheduler:
             self._queue.park(member)
         return bool(victims)
 
-    async def _victims(self, member: Member, filtered: Filtered) -> list[Member]:
+    def _preempt(self, member: Member, victims: list[Pod]) -> None:
+        """A victim takes a while to end, so the next pods find both it and its successor there."""
+        api = self._api
+        for victim in victims:
+            if victim.key in self._leaving:
+                api.sandbox.writable().remove_pod(victim.key)
+            else:
+                self._controllers.remove(api.member(victim), Loss.PREEMPTED, member.pod.key)
+        api.sandbox.place(member)
+        for victim in victims:
+            if victim.key not in self._leaving:
+                victim = terminating(victim, f"{victim.name}%{len(self._leaving)}")
+                self._leaving.add(victim.key)
+            api.sandbox.writable().put_pod(victim)
+
+    def _let_victims_go(self) -> bool:
+        leaving, self._leaving = self._leaving, set()
+        for key in sorted(leaving):
+            self._api.sandbox.writable().remove_pod(key)
+        return bool(leaving)
+
+    async def _victims(self, member: Member, filtered: Filtered) -> list[Pod]:
         pod, profile, api = member.pod, member.profile, self._api
         hopeful = [each.at for each in filtered.rejections if each.resolvable]
         if not (hopeful and profile.post_filter) or pod.node_name:
@@ -90,10 +112,10 @@ class Scheduler:
             api.warnings.append("preemption ran out of time before it had tried every node")
         if not nomination:
             return []
-        if any(victim.terminating for victim in nomination.victims):
+        if any(each.terminating and each.key not in self._leaving for each in nomination.victims):
             member.detail = "it waits for terminating pods to leave"
             return []
-        return [api.member(victim) for victim in nomination.victims]
+        return list(nomination.victims)
 
     def _take_in_pending(self) -> None:
         """A pod that was parked is tried only once something could have helped it."""

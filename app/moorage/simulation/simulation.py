@@ -118,7 +118,7 @@ class Simulation:
                     continue
                 self._controllers.remove(member, Loss.FAILED, node.name)
                 # Under another name, so that its replacement can have this one.
-                cluster.put_pod(remains := nodes.stuck_terminating(pod, f"{pod.name}%lost"))
+                cluster.put_pod(remains := nodes.terminating(pod, f"{pod.name}%lost"))
                 controller.terminating.append(pod if controller.keeps_names else remains)
 
     async def settle(self, progress: Progress | None = None) -> None:

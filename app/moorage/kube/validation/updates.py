@@ -1,7 +1,7 @@
 """The fields of a workload that cannot change once it exists.
 
 The stored object has the API server's defaults, and may be trimmed; the applied one has neither.
-So only what both of them state is compared, and a field that is merely taken away goes unnoticed.
+So within a field only what both of them state is compared.
 """
 
 from moorage.documents.faults import Fault, Json
@@ -11,7 +11,8 @@ from moorage.kube.validation.field_errors import forbidden, invalid_value, part
 
 _DEFAULTS = {"podManagementPolicy": "OrderedReady", "completionMode": "NonIndexed"}
 _QUANTITIES = frozenset(("requests", "limits", "overhead", "sizeLimit", "divisor"))
-_FIXED_IN_STATEFUL_SET = ("serviceName", "podManagementPolicy", "volumeClaimTemplates")
+_NO_DEFAULT = ("serviceName", "volumeClaimTemplates")
+_FIXED_IN_STATEFUL_SET = (*_NO_DEFAULT, "podManagementPolicy")
 _STATEFUL_SET_RULE = (
     "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "
     "'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and "
@@ -27,6 +28,7 @@ def update_refusals(old: Json, new: Json) -> list[Fault]:
             changed = ["selector"] if _selects_otherwise(before, after) else []
         case "StatefulSet":
             changed = [f for f in _FIXED_IN_STATEFUL_SET if _differs(before.get(f), after.get(f))]
+            changed += [f for f in _NO_DEFAULT if bool(before.get(f)) != bool(after.get(f))]
             changed += ["selector"] if _selects_otherwise(before, after) else []
             return [forbidden(("spec", field), _STATEFUL_SET_RULE) for field in changed]
         case "Job":

@@ -11,7 +11,7 @@ from moorage.kube.pod import Constraints, Pod
 from moorage.kube.quantity import share_of
 from moorage.kube.taints import repel
 from moorage.kube.templates import is_made_from
-from moorage.simulation.api_server import ApiServer
+from moorage.simulation.api_server import FIRST_IN_LINE, ApiServer
 from moorage.simulation.controllers.base import Controller, Loss, Situation
 from moorage.simulation.member import Member
 from moorage.simulation.template import Template, revision_hash
@@ -42,6 +42,8 @@ class DaemonSet(Controller):
         """Those that should have a pod."""
         self._unready: dict[str, None] = {}
         """Those where its next pod is missing, or was not ready when last seen."""
+        self._down = 0
+        """How many other nodes keep a pod that is not ready, and never will be."""
         self._must_look = True
         for member in self.members:
             is_new = only is not None or self.is_up_to_date(member)
@@ -66,7 +68,8 @@ class DaemonSet(Controller):
             return ""
         if self._strategy.get("type") == "OnDelete":
             return "its strategy is OnDelete, so pods keep their old template until deleted"
-        return f"the rollout is stuck with {len(self._old)} old pod(s) left"
+        down = f", and {self._down} on unreachable nodes count as unavailable" * bool(self._down)
+        return f"the rollout is stuck with {len(self._old)} old pod(s) left{down}"
 
     def lose(self, member: Member, how: Loss, where: str) -> None:
         """Leave a gap for the next sync to fill."""
@@ -125,6 +128,10 @@ class DaemonSet(Controller):
         for pods in (self._new, self._old):
             for name in sorted(pods.keys() - may_stay):
                 await self.delete(pods.pop(name))
+        staying = (*self._new.values(), *self._old.values())
+        down = {each.node for each in staying if each.node in self.api.failed or not each.is_ready}
+        down.update(pod.node_name for pod in self.terminating if pod.is_unready)
+        self._down = len(down.difference(self._nodes, (None, "")))
         self._old = {name: self._old[name] for name in self._nodes if name in self._old}
 
     async def _fill(self) -> None:
@@ -147,7 +154,9 @@ class DaemonSet(Controller):
         for node in [node for node, each in self._old.items() if not each.is_ready]:
             if node not in self._new:
                 await self._replace(node, surges=bool(surge))
-        busy = sum(node in self._old for node in self._unready) if surge else len(self._unready)
+        busy = len(self._unready) + self._down
+        if surge:
+            busy = sum(node in self._old for node in self._unready)
         untouched = (node for node in self._old if node not in self._new)
         for node in list(islice(untouched, max(most - busy, 0))):
             await self._replace(node, surges=bool(surge))
@@ -161,6 +170,8 @@ class DaemonSet(Controller):
     async def _start_on(self, node: str) -> None:
         if member := await self.create(self._template, self._name(node), node):
             self._new[node] = member
+            if node in self.api.added:  # It is there before the node is ready for other pods.
+                member.arrival = FIRST_IN_LINE
 
     def _name(self, node: str) -> str:
         name = f"{self.ref.name}-{node}"

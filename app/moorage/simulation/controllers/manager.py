@@ -44,7 +44,6 @@ class ControllerManager:
         self._due: dict[Controller, None] = {}
         self._refused: dict[str, dict[Controller, None]] = {}
         self._searched: set[str] = set()
-        self._added_nodes: set[str] = set()
 
     def of(self, member: Member) -> Controller:
         """Return the controller of a pod."""
@@ -58,7 +57,7 @@ class ControllerManager:
 
     def wake(self, member: Member) -> None:
         """Let a pod's controller act on its having got a node."""
-        if member.node in self._added_nodes:
+        if member.node in self._api.added:
             self._involve(self.of(member))
         if member.controller or member.pod.owner:
             self._due[self.of(member)] = None
@@ -129,7 +128,7 @@ class ControllerManager:
     async def extend_to(self, nodes: Collection[str]) -> None:
         """Let every DaemonSet see these new nodes."""
         start = self._api.sandbox.start
-        self._added_nodes.update(nodes)
+        self._api.added.update(nodes)
         found: dict[Ref, Pod | None] = dict.fromkeys(
             _refs(kinds.DAEMON_SET, start.all(kinds.DAEMON_SET))
         )
@@ -201,7 +200,7 @@ class ControllerManager:
         self.inferred[ref] = None
         if ref.kind == "DaemonSet" and not ref.is_custom and situation.members:
             situation.spec = {"template": _daemon_template(situation.members[0].pod)}
-            return DaemonSet(api, situation, self._added_nodes)
+            return DaemonSet(api, situation, self._api.added)
         return Inferred(api, situation)
 
 

@@ -1,0 +1,125 @@
+"""What the API server adds to a pod, and the pods that it refuses."""
+
+import pytest
+
+from tests.simulation.scenes import SYSTEM, TWO, app, ask, thing
+from tests.support import Service, node, pod, user
+
+
+def limit_range(kind="Container", **item):
+    return thing("LimitRange", spec={"limits": [{"type": kind, **item}]})
+
+
+def priority_class(name, value, **more):
+    return thing("PriorityClass", name, value=value, **more)
+
+
+@pytest.mark.parametrize("field", ["defaultRequest", "default", "max", "min"])
+async def test_a_limit_range_gives_a_request_to_a_container_with_none(field):
+    ranged = [node("a"), limit_range(**{field: {"cpu": "2"}})]
+    assert (await ask(ranged, app(cpu=None, replicas=3))).counts == {"web": (2, 3)}
+
+
+@pytest.mark.parametrize(
+    ("rule", "manifest", "words"),
+    [
+        (limit_range(min={"cpu": "2"}), pod(cpu="1"), "minimum cpu usage per Container is 2"),
+        (limit_range(max={"cpu": "1"}), pod(limits={"cpu": "2"}), "is 1, but limit is 2"),
+        (limit_range(default={"cpu": "1"}), pod(cpu="2"), "less than or equal to cpu limit of 1"),
+        (limit_range("Pod", max={"cpu": "1"}), pod(), "No limit is specified"),
+        (
+            limit_range(maxLimitRequestRatio={"cpu": "2"}),
+            pod(cpu="1", limits={"cpu": "3"}),
+            "provided ratio is 3.000000",
+        ),
+    ],
+)
+async def test_a_limit_range_refuses_with_the_api_servers_reason(rule, manifest, words):
+    answer = await ask([*TWO, rule], manifest)
+    assert (answer.fits, answer.nodes) == (False, {"pod": None})
+    assert words in answer.message
+
+
+async def test_a_limit_range_binds_only_its_namespace_and_may_come_with_the_pods():
+    rule, elsewhere = limit_range(min={"cpu": "2"}), pod()
+    elsewhere["metadata"]["namespace"] = "lab"
+    assert (await ask([*TWO, rule], elsewhere)).fits
+    assert not (await ask(TWO, pod(), rule)).fits
+
+
+async def test_a_runtime_class_adds_overhead_a_selector_and_tolerations():
+    taint = {"key": "sandbox", "effect": "NoSchedule"}
+    scheduling = {
+        "nodeSelector": {"sandbox": "yes"},
+        "tolerations": [taint | {"operator": "Exists"}],
+    }
+    runtime = thing(
+        "RuntimeClass", "kata", overhead={"podFixed": {"cpu": "1"}}, scheduling=scheduling
+    )
+    objects = [node("a"), node("b", labels={"sandbox": "yes"}, taints=[taint]), runtime]
+    answer = await ask(objects, app(replicas=3, each={"runtimeClassName": "kata"}))
+    assert list(answer.nodes.values()) == ["b", "b", None]
+    clash = await ask(objects, pod(runtimeClassName="kata", nodeSelector={"sandbox": "no"}))
+    assert "conflict: runtimeClass.scheduling.nodeSelector[sandbox]" in clash.message
+
+
+@pytest.mark.parametrize("field", ["priorityClassName", "runtimeClassName"])
+async def test_an_unknown_class_is_refused_only_where_the_state_would_have_it(field):
+    manifest = pod(**{field: "typo"})
+    refused = await ask([*TWO, SYSTEM], manifest)
+    assert (refused.fits, "typo" in refused.message) == (False, True)
+    for answer in (await ask(TWO, manifest), await ask([*TWO, SYSTEM], manifest, commit=True)):
+        assert (answer.fits, '"typo"' in answer.warnings) == (True, True)
+
+
+async def test_the_global_default_outranks_a_lower_class():
+    classes = [priority_class("usual", 9, globalDefault=True), priority_class("low", 1)]
+    answer = await ask([node("a"), *classes], pod("x", "3", priorityClassName="low"), pod("y", "3"))
+    assert answer.nodes == {"x": None, "y": "a"}
+
+
+async def test_a_claim_with_no_class_gets_the_default_one():
+    disks = thing("StorageClass", "disks", provisioner="disks.example.com")
+    disks |= {"volumeBindingMode": "WaitForFirstConsumer"}
+    claim = thing("PersistentVolumeClaim", "data", spec={"resources": {"requests": {"storage": 1}}})
+    assert not (await ask([*TWO, disks], claim, user("p", "data"))).fits
+    disks["metadata"]["annotations"] = {"storageclass.kubernetes.io/is-default-class": "true"}
+    assert (await ask([*TWO, disks], claim, user("p", "data"))).fits
+
+
+@pytest.mark.parametrize(
+    ("manifest", "words"),
+    [
+        (pod(cpu="2", limits={"cpu": "1"}), "must be less than or equal to cpu limit of 1"),
+        (pod(containers=[]), "spec.containers: Required value"),
+        (app(each={"restartPolicy": "Never"}), "restartPolicy"),
+    ],
+)
+async def test_an_invalid_manifest_is_an_answer_and_spares_the_others(manifest, words):
+    answer = await ask(TWO, manifest, pod("fine"))
+    assert (answer.fits, answer.counts["fine"]) == (False, (1, 1))
+    assert words in answer.message
+
+
+async def test_a_namespace_must_exist_if_the_state_has_the_clusters():
+    spaces = [thing("Namespace", "kube-system"), thing("Namespace", "default")]
+    manifest = app()
+    del manifest["metadata"]["namespace"]
+    answer = await ask([*TWO, *spaces], manifest, namespace="shop")
+    assert 'namespaces "shop" not found' in answer.message
+    assert (await ask([*TWO, *spaces], manifest, thing("Namespace", "shop"), namespace="shop")).fits
+
+
+async def test_explain_and_a_commit_admit_too():
+    service = Service([*TWO, limit_range(min={"cpu": "2"})])
+    explained = await service.explain(pod())
+    assert (explained["node"], "minimum cpu" in explained["message"]) == (None, True)
+    answer = await service.post("/v1/placements", {"pods": [pod(), pod("b", None)], "commit": True})
+    assert [bool(row["node"]) for row in answer["placements"]] == [False, True]
+    assert [each.requests for each in service.cluster.pods.values()] == [{"cpu": 2000}]
+
+
+async def test_admission_that_is_not_simulated_is_named():
+    mesh = thing("Namespace", "default")
+    mesh["metadata"]["labels"] = {"istio-injection": "enabled"}
+    assert "istio-injection=enabled" in (await ask([*TWO, mesh], pod())).warnings
