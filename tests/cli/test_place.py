@@ -6,7 +6,7 @@ import pytest
 
 from moorage.documents.yaml_text import as_yaml
 from tests.harness.moorage import saved
-from tests.support import moorage, node, pod, workload
+from tests.support import ROOT, moorage, node, pod, workload
 
 TWO = [node("a", labels={"pool": "old"}), node("b")]
 
@@ -134,13 +134,20 @@ def test_what_a_quota_refuses_is_good_input(place):
         (["--fail-node", "z"], '--fail-node: there is no node "z"'),
         (["--remove-node", "pool=("], '--remove-node: "pool=(" is not a label selector'),
         (["--remove-node", "pool=typo"], "--remove-node: "),
-        (["-f", "-", "-n", "Not_One"], '--namespace: "Not_One" is not'),
+        (["-f", ROOT / "examples/shop.yaml", "-n", "Not_One"], '--namespace: "Not_One" is not'),
         (["-f", ""], "-f: is empty"),
     ],
 )
 def test_a_bad_flag_is_named(place, flags, expected):
     result = place(flags=flags)
     assert (result.exit_code, result.stderr.startswith(expected)) == (2, True), result.stderr
+
+
+@pytest.mark.parametrize("flag", ["-f", "--add-nodes"])
+@pytest.mark.parametrize("text", ["", "---\n# Source: chart\n"])
+def test_an_empty_file_is_not_passed_over_beside_a_drain(place, tmp_path, flag, text):
+    result = place(flags=["--remove-node", "a", flag, file := saved(tmp_path, text)])
+    assert (result.exit_code, result.stderr.startswith(f"{file}: is empty")) == (2, True)
 
 
 def test_a_refused_object_is_a_no_though_every_pod_has_a_node(place):
@@ -157,7 +164,7 @@ def test_a_drain_accounts_for_the_replicas_that_it_leaves_alone(place):
     cluster = [*TWO, replica("old-x", "a"), replica("old-y", "b"), replica("old-z", "b")]
     lines = words(place(flags=["--remove-node", "a"], cluster=cluster))
     assert lines[0] == "Fits: 3 pods of 1 workload would run."
-    assert lines[-1] == "1 of 1 pods fit on 1 node(s). 2 other pods would not move."
+    assert lines[-1] == "1 of 1 pods fit on 1 node(s). 2 other pods would also run."
 
 
 def test_the_taint_is_named_and_stays_text(place):

@@ -1,5 +1,6 @@
 """The files that `-f` names, read as one request."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -17,9 +18,19 @@ def sources_of(names: Iterable[str]) -> Iterator[Source]:
         if not name:  # To Path, an unset shell variable is the current folder.
             raise invalid("is empty; give a file, a folder or -", "-f")
         if name == "-":
-            yield Source(sys.stdin.buffer.read(), "<stdin>")
+            yield filled(Source(sys.stdin.buffer.read(), "<stdin>"))
+        elif os.path.isdir(name):
+            yield from map(Source.read, _files_in(Path(name)))
         else:
-            yield from map(Source.read, _files_at(Path(name)))
+            yield filled(Source.read(Path(name)))
+
+
+def filled(source: Source) -> Source:
+    """Return a source unless it is empty, for then the rest of the question could give a yes."""
+    if all(each is None for each in source.documents):
+        cause = "is empty; did the command that wrote it fail?"
+        raise InvalidInput([Fault((), cause, source.file)])
+    return source
 
 
 def request_in(source: Source) -> tuple[int, Json] | None:
@@ -48,11 +59,11 @@ def read_together(
     return whole
 
 
-def _files_at(path: Path) -> list[Path]:
+def _files_in(folder: Path) -> list[Path]:
     try:
-        files = sorted(each for each in path.iterdir() if each.suffix in _SUFFIXES)
-    except OSError:  # It is a file, or reading it as one will say what is wrong.
-        return [path]
-    if not files:
-        raise InvalidInput([Fault((), "holds no .yaml, .yml or .json file", str(path))])
-    return files
+        if files := sorted(each for each in folder.iterdir() if each.suffix in _SUFFIXES):
+            return files
+        cause = "holds no .yaml, .yml or .json file"
+    except OSError as error:
+        cause = f"cannot be read: {error.strerror}"
+    raise InvalidInput([Fault((), cause, str(folder))])

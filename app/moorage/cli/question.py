@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from moorage.cli.manifest_files import read_together, sources_of
+from moorage.cli.manifest_files import filled, read_together, sources_of
 from moorage.documents.faults import InvalidInput, invalid, within
 from moorage.documents.source import Source
 from moorage.kube.kinds import Kind
@@ -66,7 +66,7 @@ class Question:
     @cached_property
     def node_sources(self) -> list[Source]:
         """The documents of each `--add-nodes`."""
-        return [Source.read(path) for path in self.add_nodes]
+        return [filled(Source.read(path)) for path in self.add_nodes]
 
     @property
     def changes_nodes(self) -> bool:

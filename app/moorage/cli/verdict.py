@@ -66,7 +66,7 @@ def _total(answer: Json) -> str:
     verb = "are committed to" if answer["committed"] else "fit on"
     total = f"{placed} of {len(pods)} pods {verb} {_nodes_of(pods)} node(s)."
     unlisted = sum(row["running"] for row in answer["workloads"]) - placed
-    return f"{total} {counted(unlisted, 'other pod')} would not move." if unlisted > 0 else total
+    return f"{total} {counted(unlisted, 'other pod')} would also run." if unlisted > 0 else total
 
 
 def _workload_rows(workloads: list[Json]) -> list[Sequence[object]]:
