@@ -135,6 +135,7 @@ def test_what_a_quota_refuses_is_good_input(place):
         (["--remove-node", "pool=("], '--remove-node: "pool=(" is not a label selector'),
         (["--remove-node", "pool=typo"], "--remove-node: "),
         (["-f", ROOT / "examples/shop.yaml", "-n", "Not_One"], '--namespace: "Not_One" is not'),
+        (["--remove-node", "a", "--profile", "typo"], "--profile: "),
         (["-f", ""], "-f: is empty"),
     ],
 )
@@ -148,6 +149,10 @@ def test_a_bad_flag_is_named(place, flags, expected):
 def test_an_empty_file_is_not_passed_over_beside_a_drain(place, tmp_path, flag, text):
     result = place(flags=["--remove-node", "a", flag, file := saved(tmp_path, text)])
     assert (result.exit_code, result.stderr.startswith(f"{file}: is empty")) == (2, True)
+
+
+def test_a_fault_of_all_the_files_together_names_their_flag(place):
+    assert place(pod("x"), pod("x")).stderr.startswith("-f: default/x is there twice")
 
 
 def test_a_refused_object_is_a_no_though_every_pod_has_a_node(place):

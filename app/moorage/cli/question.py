@@ -134,6 +134,9 @@ class Question:
     def faults_by_flag(self) -> Iterator[None]:
         """Name the flag, in place of the request's field, in a fault that a flag caused."""
         given = (
+            ("pod", "-f", self.files),
+            ("pods", "-f", self.files),
+            ("profile", "--profile", self.profile),
             ("namespace", "--namespace", self.namespace),
             ("addNodes", "--add-nodes", self.add_nodes),
             ("removeNodes", "--remove-node", self.remove_nodes),
