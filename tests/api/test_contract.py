@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 from moorage.service.assembly import Options, assemble
+from tests.api.examples import body_of, demo_replies, try_out
 from tests.support import ROOT, Service, app_of, client_of
 
 CONTRACT = app_of(Service().core).openapi()
@@ -22,14 +23,7 @@ async def test_every_example_succeeds_on_the_demo(order):
     http = client_of(await assemble(Options(demo=True)))
     for method, path in OPERATIONS[::order]:
         operation = CONTRACT["paths"][path][method]
-        values = {"path": {}, "query": {}}
-        for parameter in operation.get("parameters", ()):
-            for example in parameter.get("examples", {}).values():
-                values[parameter["in"]][parameter["name"]] = example["value"]
-        body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
-        reply = await http.request(
-            method, path.format(**values["path"]), params=values["query"], json=body.get("example")
-        )
+        reply, body = await try_out(http, method, path, operation), body_of(operation)
         assert reply.is_success, (path, reply.text)
         if body:
             conforms(body["example"], body["schema"])
@@ -37,6 +31,30 @@ async def test_every_example_succeeds_on_the_demo(order):
         if "application/json" in described:
             conforms(answer := reply.json(), described["application/json"]["schema"])
             assert not (isinstance(answer, dict) and answer.get("Error")), path
+
+
+async def test_each_example_reply_is_what_the_demo_answers_to_its_request():
+    shown = {
+        operation["operationId"]: {status: media["examples"]["demo"]}
+        for methods in CONTRACT["paths"].values()
+        for operation in methods.values()
+        for status, response in operation["responses"].items()
+        for media in response.get("content", {}).values()
+        if "examples" in media
+    }
+    assert {"prioritize", "placements", "read_node"} < shown.keys()
+    assert shown == await demo_replies(CONTRACT), "run `make openapi`"
+
+
+@pytest.mark.parametrize("prefix", ["", "/profiles/{profile}"])
+async def test_the_prioritize_example_scores_the_nodes_that_the_filter_example_passes(prefix):
+    http = client_of(await assemble(Options(demo=True)))
+    filtered, scored = [
+        (await try_out(http, "post", path, CONTRACT["paths"][path]["post"])).json()
+        for path in (f"{prefix}/filter", f"{prefix}/prioritize")
+    ]
+    assert filtered["FailedAndUnresolvableNodes"]
+    assert [row["Host"] for row in scored] == filtered["NodeNames"]
 
 
 def conforms(value, schema):

@@ -51,9 +51,9 @@ _FILTER = _Verb(
 )
 _PRIORITIZE = _Verb(
     "prioritize",
-    "Score these nodes from 0 to 10",
+    "Score the nodes that passed filter, from 0 for the worst to 10 for the best",
     wire.ExtenderArgs,
-    examples.OFFER,
+    examples.FILTERED,
     list[wire.HostPriority],
 )
 _PREEMPT = _Verb(

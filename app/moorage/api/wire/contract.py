@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import orjson
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
+from moorage.api.wire import examples
 from moorage.api.wire.replies import Problem, problems
 from moorage.documents.faults import Json
 
@@ -41,6 +43,7 @@ def _complete(contract: Json) -> None:
     components = contract.setdefault("components", {})
     components["schemas"] = dict(sorted((definitions["$defs"] | components["schemas"]).items()))
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    replies = orjson.loads(examples.REPLIES.read_bytes())
     for path, operations in contract["paths"].items():
         for operation in operations.values():
             if path.startswith("/v1"):  # FastAPI cannot see what middleware answers.
@@ -49,3 +52,6 @@ def _complete(contract: Json) -> None:
                 operation["responses"] |= {str(status): each for status, each in guards.items()}
             for media in operation.get("requestBody", {}).get("content", {}).values():
                 media["schema"] = schemas[media["schema"][_MODEL], "validation"]
+            for status, example in replies.get(operation["operationId"], {}).items():
+                media = operation["responses"][status]["content"]["application/json"]
+                media["examples"] = {"demo": example}

@@ -1,5 +1,7 @@
 """The examples that Swagger UI offers. Each works on the demo cluster, in any order."""
 
+from pathlib import Path
+
 from moorage.documents.faults import Json
 
 POD: Json = {
@@ -14,7 +16,10 @@ POD: Json = {
         ]
     },
 }
-OFFER = {"Pod": POD, "NodeNames": ["general-01", "general-02", "highmem-01", "gpu-01", "spot-09"]}
+_PASSING = ["general-01", "general-02", "highmem-01"]
+OFFER = {"Pod": POD, "NodeNames": [*_PASSING, "gpu-01", "spot-09"]}
+# Prioritize does not filter, so it would give a good score to a node that cannot take the pod.
+FILTERED = {"Pod": POD, "NodeNames": _PASSING}
 BIND = {"PodName": "web-pending", "PodNamespace": "default", "PodUID": "", "Node": "highmem-01"}
 PREEMPT = {
     "Pod": {
@@ -31,7 +36,7 @@ DEPLOYMENT = {
     "kind": "Deployment",
     "metadata": {"name": "shop"},
     "spec": {
-        "replicas": 6,
+        "replicas": 3,
         "selector": {"matchLabels": {"app": "shop"}},
         "template": {"metadata": {"labels": {"app": "shop"}}, "spec": POD["spec"]},
     },
@@ -40,3 +45,5 @@ NODE = {
     "metadata": {"labels": {"pool": "extra"}},
     "status": {"allocatable": {"cpu": "8", "memory": "32Gi", "pods": "110"}},
 }
+REPLIES = Path(__file__).with_name("example_replies.json")
+"""What the demo answers to each example, by operation and status. `make openapi` writes it."""
