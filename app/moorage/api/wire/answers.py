@@ -65,7 +65,7 @@ class Placement(BaseModel):
     workload: str = Field(description="Its row in `workloads`.")
 
 
-class Workload(BaseModel):
+class WorkloadOutcome(BaseModel):
     """How one workload or bare pod fares, once the cluster has settled."""
 
     workload: str = Field(description="Kind/namespace/name of the top owner.")
@@ -80,7 +80,7 @@ class Placements(BaseModel):
     fits: bool = Field(
         description="Whether all that was asked for or displaced runs, and nothing is blocked."
     )
-    workloads: list[Workload] = Field(description="Those applied, displaced or extended.")
+    workloads: list[WorkloadOutcome] = Field(description="Those applied, displaced or extended.")
     placements: list[Placement] = Field(description="In request order, then displaced pods.")
     placed: int
     committed: bool = Field(description="Whether the placed pods hold their capacity.")
