@@ -124,9 +124,11 @@ def _node(name: str, pool: _Pool, zone: str, apps: set[str]) -> Json:
 
 
 def _pod(name: str, app: str, node_name: str | None) -> Json:
-    container = {"name": app, "image": _image(app), "resources": {"requests": _REQUESTS[app]}}
+    resources = {"requests": _REQUESTS[app]}
+    container = {"name": app, "image": _image(app), "resources": resources}
     spec: Json = {"nodeName": node_name, "containers": [container]}
     if app == "trainer":
+        resources["limits"] = {GPU: "1"}  # The API server demands it of a device.
         spec["tolerations"] = [{"key": GPU, "operator": "Exists"}]
     if app == "cache":
         away = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": "noisy"}}}
