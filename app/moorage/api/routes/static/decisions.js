@@ -1,44 +1,52 @@
 // What Moorage lately told kube-scheduler, and what it placed itself.
 
 import { get } from "./api.js";
-import { byId, disclosure, el, fill } from "./dom.js";
+import { byId, disclosure, el, fill, keepingFocus } from "./dom.js";
 import { clock, count, number } from "./format.js";
+import { lastPage, pager } from "./listing.js";
 import { scoreChart } from "./scores.js";
 
-const LIMIT = 25;
+const SIZE = 25;
 const history = byId("history");
-let pod = "";
+const search = byId("decision-search");
+const pages = pager({ size: SIZE, turnTo });
+let page = 0;
+let request = null;
+/** The reply on show, as text; null while the list is not the one that the controls ask for. */
 let drawn = null;
 
 export function startDecisions() {
-  const input = byId("decision-pod");
-  const search = () => {
-    const text = input.value.trim();
-    pod = text && !text.includes("/") ? `default/${text}` : text;
-    drawn = null;
-    fill(history);
-    refreshDecisions().catch((problem) => fill(history, el("p.notice.bad", {}, problem.message)));
-  };
-  input.addEventListener("input", () => input.value || search());
-  byId("decision-search").addEventListener("submit", (event) => {
-    event.preventDefault();
-    search();
-  });
+  search.before(pages.element);
+  search.addEventListener("input", () => turnTo(0));
 }
+
+function turnTo(wanted) {
+  [page, drawn] = [wanted, null];
+  refreshDecisions().catch((problem) => fill(history, el("p.notice.bad", {}, problem.message)));
+}
+
+// New decisions push the others down, which would move them from under a reader.
+const holdsStill = () => drawn !== null && (page > 0 || history.querySelector("details[open]"));
 
 export async function refreshDecisions() {
-  const asked = pod;
-  const { decisions } = await get("v1/decisions", { pod, limit: LIMIT });
-  const text = JSON.stringify(decisions);
-  if (asked !== pod || text === drawn || history.querySelector("details[open]")) return;
-  drawn = text;
-  const focused = [...history.children].findIndex((row) => row.contains(document.activeElement));
-  fill(history, decisions.length ? decisions.map(drawDecision) : nothing());
-  history.children[focused]?.querySelector("summary")?.focus({ preventScroll: true });
+  if (holdsStill()) return;
+  request?.abort();
+  const { signal } = (request = new AbortController());
+  const query = { search: search.value.trim(), limit: SIZE, offset: page * SIZE };
+  const reply = await get("v1/decisions", query, signal).catch((problem) => {
+    if (!signal.aborted) throw problem;
+  });
+  if (signal.aborted || holdsStill() || JSON.stringify(reply) === drawn) return;
+  const { decisions, total } = reply;
+  if (page > lastPage(total, SIZE)) return turnTo(0); // The service has restarted.
+  drawn = JSON.stringify(reply);
+  pages.show(page, total);
+  keepingFocus(history, () =>
+    fill(history, decisions.length ? decisions.map(drawDecision) : nothing(query.search)));
 }
 
-function nothing() {
-  if (pod) return el("p.empty", {}, `No recent decision about ${pod}.`);
+function nothing(text) {
+  if (text) return el("p.empty", {}, `No recent decision matches “${text}”.`);
   return el("p.empty", {},
     "None yet. They appear when kube-scheduler calls, or a placement is committed: try ",
     el("code", {}, "POST /filter"), " in the ", el("a", { href: "docs" }, "API"), ".");
@@ -65,14 +73,15 @@ function drawDecision(decision) {
   ], () => particulars(decision));
 }
 
-function particulars({ message, error, bind, shadow, reasons, best, profile, configHash, uid }) {
-  const chart = best.length > 0 && scoreChart(best);
+function particulars(decision) {
+  const { message, error, bind, shadow, reasons, best, profile, configHash, uid } = decision;
+  const chart = best.length > 0 && scoreChart(best, decision.feasible);
   const commonest = Object.entries(reasons).sort(([, a], [, b]) => b - a);
   return el("div.particulars", {},
     message && el("p.message", {}, message),
     [error, bind?.error].map((text) => text && el("p.notice.bad", {}, text)),
     shadow?.note && el("p", {}, `Shadow: ${shadow.note}`),
-    chart && [chart.draw(best), chart.legend],
+    chart && [chart.tie, chart.draw(best), chart.legend],
     el("ul.message", {},
       commonest.map(([text, nodes]) => el("li", {}, `${count(nodes, "node")}: ${text}`))),
     el("p.quiet", {}, `Profile ${profile} · config ${configHash}`, uid && ` · UID ${uid}`));

@@ -1,5 +1,9 @@
 // All content is built here. Strings become text nodes, so a name is never read as markup.
 
+import { count } from "./format.js";
+
+const MOST_LISTED = 60;
+
 export const byId = (id) => document.getElementById(id);
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
@@ -25,6 +29,23 @@ export function fill(element, ...children) {
 export function fillIfChanged(element, ...children) {
   const next = el("div", {}, children);
   if (next.textContent !== element.textContent) element.replaceChildren(...next.childNodes);
+}
+
+/** Redraw a list without sending the keyboard's focus back to the top of the page. */
+export function keepingFocus(element, redraw) {
+  const stops = () => [...element.querySelectorAll("summary, button")];
+  const focused = stops().indexOf(document.activeElement);
+  redraw();
+  stops()[focused]?.focus({ preventScroll: true });
+}
+
+/** The items of a list for the first rows, and a last one that counts the rest. */
+export function someOf(rows, draw) {
+  const rest = rows.length - MOST_LISTED;
+  return [
+    rows.slice(0, MOST_LISTED).map(draw),
+    rest > 0 && el("li.quiet", {}, `and ${count(rest, "other")}: search to find one`),
+  ];
 }
 
 /** A row that opens. Its body is built on first use, which keeps the document small. */

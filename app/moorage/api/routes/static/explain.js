@@ -1,56 +1,33 @@
-// The box for a manifest, and the answer beside it.
+// One pod's scores and refusals. It is never coloured as a verdict: one pod is not the whole.
 
-import { postText } from "./api.js";
-import { byId, el, fill } from "./dom.js";
+import { el } from "./dom.js";
 import { count } from "./format.js";
 import { listing } from "./listing.js";
 import { refusals } from "./refusals.js";
 import { scoreChart } from "./scores.js";
 
-const box = byId("manifest");
-let latest = 0;
-
-export function startExplain() {
-  byId("question").addEventListener("submit", (event) => {
-    event.preventDefault();
-    ask();
-  });
-  byId("profile").addEventListener("change", ask);
-  box.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) box.form.requestSubmit();
-  });
-  ask();
-}
-
-export function offerProfiles(names) {
-  const select = byId("profile");
-  const chosen = select.value;
-  fill(select, select.options[0], names.map((name) => el("option", { value: name }, name)));
-  select.value = names.includes(chosen) ? chosen : "";
-}
-
-async function ask() {
-  const turn = ++latest;
-  byId("answer").ariaBusy = true;
-  const answer = await postText("v1/explain", { profile: byId("profile").value }, box.value).catch(
-    (problem) => problem,
-  );
-  if (turn !== latest) return; // Answers may arrive out of order.
-  byId("answer").ariaBusy = false;
-  const failed = answer instanceof Error;
-  fill(byId("verdict"), failed ? failure(answer) : verdict(answer));
-  fill(byId("scores"), answer.feasible?.length > 0 && scores(answer.feasible));
-  fill(byId("refusals"), answer.rejected?.length > 0 && refusals(answer.rejected));
-}
-
-function verdict({ pod, profile, node, message, preemption, warnings }) {
+/** `warned` are the warnings that the verdict shows already. */
+export function explanation(answer, warned, { removeNodes, failNodes }) {
+  const { pod, profile, feasible, rejected, preemption, warnings } = answer;
+  const losesNodes = removeNodes.length + failNodes.length > 0;
   return [
-    el(`div.notice.${node ? "good" : "bad"}`, {},
-      el("p.headline", {}, pod, node ? [" would go to ", el("strong", {}, node)] : " fits no node"),
-      el("p.message", {}, message, " ", el("span.quiet", {}, `Profile: ${profile}`))),
+    el("h2", {}, "The first pod, node by node"),
+    el("p.quiet", {},
+      "Judged alone, on the cluster as it is now", losesNodes && ", with no node drained or failed",
+      `. Profile: ${profile}.`),
+    el("p", {}, el("span.name", {}, pod), fate(answer)),
     preemption && eviction(preemption),
-    warnings.map((text) => el("p.notice", {}, text)),
+    warnings.filter((text) => !warned.includes(text)).map((text) => el("p.notice", {}, text)),
+    el("div", { id: "scores" }, feasible.length > 0 && scores(feasible)),
+    el("div", { id: "refusals" }, rejected.length > 0 && refusals(rejected)),
   ];
+}
+
+function fate({ node, message, rejected, preemption }) {
+  if (node) return [" would go to ", el("strong", {}, node), "."];
+  if (preemption) return " fits no node until pods of lower priority are evicted.";
+  // Admission and scheduling gates stop a pod before any node is tried.
+  return rejected.length ? ` fits no node. ${message}` : ` is not tried on any node: ${message}`;
 }
 
 function eviction({ node, victims, budgetViolations }) {
@@ -62,31 +39,15 @@ function eviction({ node, victims, budgetViolations }) {
 }
 
 function scores(feasible) {
-  const { legend, draw } = scoreChart(feasible);
+  const { legend, tie, draw } = scoreChart(feasible, feasible.length);
   const list = listing({
     heading: el("h3", {}, count(feasible.length, "node"), feasible.length > 1 ? " fit" : " fits"),
+    subject: "node",
     label: "Find a node that fits",
-    size: 8,
+    size: 6,
     nameOf: (row) => row.node,
     draw,
   });
   list.show(feasible);
-  return [list.element, legend];
-}
-
-function failure({ title, message, errors = [] }) {
-  const jump = (line) => el("button.link", { onclick: () => select(line) }, `Line ${line}`);
-  const fault = ({ path, message, line }) =>
-    el("li", {}, line && [jump(line), ": "], path && [el("code", {}, path), ": "], message);
-  return el("div.notice.bad", {},
-    el("p.headline", {}, errors.length ? "This manifest cannot be used" : title),
-    errors.length ? el("ul", {}, errors.map(fault)) : el("p", {}, message));
-}
-
-function select(line) {
-  const lines = box.value.split("\n");
-  const start = lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
-  box.focus();
-  box.setSelectionRange(start, start + (lines[line - 1]?.length ?? 0));
-  box.scrollTop = (box.scrollHeight * (line - 1)) / lines.length - box.clientHeight / 2;
+  return [tie, list.element, legend];
 }

@@ -5,6 +5,8 @@ export const number = (value, digits = 0) =>
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+export const listed = (texts) => new Intl.ListFormat("en-GB").format(texts);
+
 const BYTES = /^(memory|ephemeral-storage|hugepages-.*)$/;
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 

@@ -1,17 +1,16 @@
 // Starts each section, and keeps them current.
 
+import { giveUpAnswer, retryAnswer, startAnswer } from "./answer.js";
 import { get } from "./api.js";
 import { refreshDecisions, startDecisions } from "./decisions.js";
-import { offerProfiles, startExplain } from "./explain.js";
 import { refreshProfiles } from "./profiles.js";
+import { offerProfiles, startQuestion } from "./question.js";
 import { showNotices, showStatus } from "./status.js";
 import { refreshUsage } from "./usage.js";
 
 const REFRESH_MS = 5000;
-// Usage lists every node, and the process that builds it also answers kube-scheduler.
-const USAGE_MS = 30000;
-let usageDue = 0;
 let configHash = null;
+let wasDown = false;
 
 async function refresh() {
   let status = null;
@@ -24,14 +23,13 @@ async function refresh() {
     configHash = status.configHash;
   }
 
-  async function usage() {
-    if (Date.now() < usageDue) return;
-    await refreshUsage();
-    usageDue = Date.now() + USAGE_MS;
-  }
-
-  const results = await Promise.allSettled([statusAndProfiles(), usage(), refreshDecisions()]);
+  const sections = [statusAndProfiles(), refreshUsage(), refreshDecisions()];
+  const results = await Promise.allSettled(sections);
   showNotices(status, results.map((result) => result.reason).filter(Boolean));
+  if (!status && results[0].reason.timedOut) giveUpAnswer(results[0].reason);
+  const isDown = !status || Boolean(status.unready);
+  if (!isDown) retryAnswer(wasDown);
+  wasDown = isDown;
 }
 
 async function keepCurrent() {
@@ -42,6 +40,7 @@ async function keepCurrent() {
   }, REFRESH_MS);
 }
 
-startExplain();
+startQuestion();
+startAnswer();
 startDecisions();
 keepCurrent();

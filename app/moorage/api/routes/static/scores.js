@@ -5,9 +5,13 @@ import { number } from "./format.js";
 
 const COLOURS = 10;
 
-/** Return the legend and the row drawer for a ranking, which is best first. */
-export function scoreChart(ranking) {
+/**
+ * Return the legend, the note on any tie for first place, and the row drawer for a ranking,
+ * which is the best of `feasible` nodes, best first.
+ */
+export function scoreChart(ranking, feasible) {
   const [best] = ranking;
+  const tied = ranking.filter((row) => row.score === best.score).length;
   const names = Object.keys(best.plugins);
   // A plugin that gives every node the same score decides nothing, so it gets no colour.
   const differs = (name) => ranking.some((row) => row.plugins[name] !== best.plugins[name]);
@@ -33,7 +37,9 @@ export function scoreChart(ranking) {
 
   const drawRow = (row) =>
     disclosure("details.score", [
-      el("span.name", { title: row.node }, row.node),
+      el("span.node", {},
+        el("span.name", {}, row.node),
+        tied > 1 && row.score === best.score && [" ", el("span.tag", {}, "tie")]),
       el("span.bar", { "aria-hidden": true },
         order.map((name) => segment(name, row.plugins[name]))),
       el("span.figure", {}, number(row.score)),
@@ -44,5 +50,10 @@ export function scoreChart(ranking) {
     deciding.map((name) => el("li", {}, swatch(name), name)),
     level.some((name) => best.plugins[name]) &&
       el("li.quiet", {}, el("i.swatch.level"), "The same on all of these nodes"));
-  return { legend, draw: (rows) => rows.map(drawRow) };
+  const mayBeMore = tied === ranking.length && feasible > tied;
+  const tie = tied > 1 && el("p.tie", {},
+    `${mayBeMore ? "At least " : ""}${number(tied)} nodes tie for the best score, `,
+    `${number(best.score)}. Moorage takes the first by name, ${best.node}; `,
+    "kube-scheduler takes one of them at random.");
+  return { legend, tie, draw: (rows) => rows.map(drawRow) };
 }

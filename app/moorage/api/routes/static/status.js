@@ -21,10 +21,14 @@ export function showNotices(status, problems) {
     ? [`Not ready: ${status.unready}`]
     : [...new Set(problems.map((problem) => problem.message))];
   const ignored = status?.state === "attached" && !Object.values(status.lastCalled).some(Boolean);
+  const isStale = problems.length > 0 && byId("facts").hasChildNodes();
   fillIfChanged(byId("notices"),
-    failures.map((text) => el("p.notice.bad", {}, text)),
+    failures.length > 0 && el("div.notice.bad", {},
+      failures.map((text) => el("p", {}, text)),
+      isStale && el("p", {}, "What is shown may be out of date. The page keeps trying.")),
     status?.reloadError && el("p.notice.bad", {},
-      `The new configuration was refused, so the last good one still runs: ${status.reloadError}`),
+      `The new configuration was refused, so the last good one still runs: ${status.reloadError}`));
+  fillIfChanged(byId("advice"),
     ignored && el("p.notice", {},
       "kube-scheduler has not called Moorage yet. If pods are being scheduled, check its ",
       "configuration with ", el("code", {}, "moorage scheduler-config --check FILE"), "."));

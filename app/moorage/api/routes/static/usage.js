@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { byId, el, fill, sized } from "./dom.js";
 import { share } from "./format.js";
 import { listing } from "./listing.js";
+import { askAboutDraining } from "./question.js";
 
 const USUAL = ["cpu", "memory", "pods"];
 const NEARLY_FULL = 0.85;
@@ -14,7 +15,7 @@ const fullness = (node, resource) =>
   (node.requested[resource] ?? 0) / (node.allocatable[resource] || 1);
 
 function meter(resource, requested = 0, allocatable = 0) {
-  if (!requested && !allocatable) return el("span.quiet", {}, "–");
+  if (!requested && !allocatable) return el("span.quiet.absent", {}, "–");
   const fraction = requested / (allocatable || 1);
   const tone = fraction > 1 ? "over" : fraction >= NEARLY_FULL ? "high" : "c0";
   return el("div.meter", {},
@@ -27,8 +28,13 @@ function table(rows) {
     el("tr", {},
       el("th", { scope: "row" },
         el("span.name", {}, name), unschedulable && [" ", el("span.tag.warn", {}, "cordoned")]),
-      resources.map((each) => el("td", {}, meter(each, requested[each], allocatable[each]))));
-  const heads = ["node", ...resources].map((name) => el("th", { scope: "col" }, name));
+      resources.map((each) =>
+        el("td", { "data-resource": each }, meter(each, requested[each], allocatable[each]))),
+      el("td.action", {}, el("button.link", {
+        "aria-label": `What if ${name} were drained?`,
+        onclick: () => askAboutDraining(name),
+      }, "What if drained?")));
+  const heads = [["node", ...resources].map((name) => el("th", { scope: "col" }, name)), el("td")];
   return el("div.scrolls", {},
     el("table", {}, el("thead", {}, el("tr", {}, heads)), el("tbody", {}, rows.map(line))));
 }
@@ -36,6 +42,7 @@ function table(rows) {
 const order = el("select", { onchange: () => list.turnTo(0) });
 const list = listing({
   heading: el("label", {}, "Order ", order),
+  subject: "node",
   label: "Find a node",
   size: 12,
   nameOf: (node) => node.name,
@@ -62,7 +69,10 @@ function total(resource) {
 }
 
 export async function refreshUsage() {
-  ({ nodes } = await get("v1/usage"));
+  const reply = await get("v1/usage");
+  // Redrawing would drop a reader's selection and scrolling.
+  if (list.element.isConnected && JSON.stringify(reply.nodes) === JSON.stringify(nodes)) return;
+  nodes = reply.nodes;
   // Real nodes list several resources that nothing asks for, such as each size of huge page.
   const used = nodes.flatMap(({ requested }) => Object.keys(requested).filter((r) => requested[r]));
   resources = [...new Set([...USUAL, ...[...new Set(used)].sort()])];
