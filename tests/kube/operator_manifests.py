@@ -59,10 +59,10 @@ def mpi(version, workers=2):
     return kubeflow("MPIJob", "mpi", version, Launcher=None, Worker=workers)
 
 
-def volcano(**spec):
+def volcano(workers=3, **spec):
     tasks = [
         {"name": name, "replicas": count, "template": template()}
-        for name, count in (("ps", 1), ("worker", 3))
+        for name, count in (("ps", 1), ("worker", workers))
     ]
     return custom("batch.volcano.sh/v1alpha1", "Job", minAvailable=2, tasks=tasks, **spec)
 

@@ -174,7 +174,7 @@ DOUBTS = [
 @pytest.mark.parametrize(("manifest", "words", "is_fully_read"), DOUBTS, ids=lambda e: f"{e!s:.30}")
 def test_doubts(manifest, words, is_fully_read):
     assert words in kind_of(manifest).doubts(manifest)[0]
-    assert kind_of(manifest).is_fully_read(manifest) == is_fully_read
+    assert (not kind_of(manifest).first_gap(manifest)) == is_fully_read
 
 
 @pytest.mark.parametrize(
@@ -182,8 +182,6 @@ def test_doubts(manifest, words, is_fully_read):
     [
         ({"canary": {}}, "25%", "25%"),
         ({"canary": {"maxSurge": 1, "maxUnavailable": 0}}, 1, 0),
-        ({"canary": {"maxSurge": 1, "trafficRouting": {"istio": {}}}}, "100%", 0),
-        ({"blueGreen": {"activeService": "web"}}, "100%", 0),
     ],
 )
 def test_a_rollouts_strategy(strategy, surge, unavailable):

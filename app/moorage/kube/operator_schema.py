@@ -160,11 +160,13 @@ class Pods(_Model):
 
 
 class Update(_Model):
-    """How far a rollout may go above and below the count, if `when` holds."""
+    """How a new template replaces pods, if `when` holds."""
 
     when: _Condition | None = None
-    max_surge: _Amount
-    max_unavailable: _Amount
+    max_surge: _Amount = "25%"
+    max_unavailable: _Amount = "25%"
+    side_by_side: bool = False
+    """In place of a rolling update: all the pods are made anew before any old one goes."""
 
 
 class Made(_Model):

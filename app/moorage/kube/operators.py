@@ -34,6 +34,8 @@ from moorage.kube.operator_schema import (
 
 MAX_GROUPS = 1_000
 MAX_TEMPLATE_BYTES = 2 * MAX_OBJECT_BYTES  # Groups may share a template, and each gets a copy.
+SIDE_BY_SIDE = "SideBySide"
+"""The type of strategy that Deployments lack: all new pods run before any old one goes."""
 
 _MOST_DOUBTS = 5
 _LONGEST_GROUP_NAME = 50
@@ -73,6 +75,8 @@ class OperatorKind:
     def __init__(self, entry: WorkloadKind) -> None:
         self.group, self.kind = entry.group, entry.kind
         self.version = entry.version
+        self.made_kind = entry.makes.kind if entry.makes else None
+        """The kind of the table through which it owns its pods, if any."""
         self._entry = entry
 
     def groups(self, manifest: Json) -> list[PodGroupTemplate]:
@@ -96,15 +100,17 @@ class OperatorKind:
         """Say what in an object could change the answer, and is left out of its `groups`."""
         return list(islice(chain(self._gaps(manifest), self._changes(manifest)), _MOST_DOUBTS))
 
-    def is_fully_read(self, manifest: Json) -> bool:
-        """Whether `groups` has all that an object asks for now. If so, its doubts concern later."""
-        return next(self._gaps(manifest), None) is None
+    def first_gap(self, manifest: Json) -> str:
+        """Say what an object asks for now that `groups` lacks. Its other doubts concern later."""
+        return next(self._gaps(manifest), "")
 
     def strategy(self, manifest: Json) -> Json | None:
         """Return how a new template replaces pods, as a Deployment's `strategy`, if it is known."""
         top = Place.top(manifest)
         for update in self._entry.updates:
             if update.when is None or top.holds(update.when):
+                if update.side_by_side:
+                    return {"type": SIDE_BY_SIDE}
                 bounds = {"maxSurge": update.max_surge, "maxUnavailable": update.max_unavailable}
                 rolling = {name: _bound(top, amount) for name, amount in bounds.items()}
                 return {"type": "RollingUpdate", "rollingUpdate": rolling}

@@ -99,7 +99,7 @@
   makes: *ray-cluster
   unknownLabels: *ray-cluster-labels
   updates:  # A second cluster starts before the first one stops.
-    - {maxSurge: 100%, maxUnavailable: 0}
+    - {sideBySide: true}
   pods:
     - <<: *ray-head
       at: spec.rayClusterConfig
@@ -154,11 +154,9 @@
     - spec.rolloutStrategy.rollingUpdateConfiguration.partition
   updates:  # It surges by whole groups, so the most that it could need is assumed.
     - when: spec.rolloutStrategy.rollingUpdateConfiguration.maxUnavailable=0
-      maxSurge: 100%
-      maxUnavailable: 0
+      sideBySide: true
     - when: spec.rolloutStrategy.rollingUpdateConfiguration.maxUnavailable=0%
-      maxSurge: 100%
-      maxUnavailable: 0
+      sideBySide: true
   pods:
     - at: spec.leaderWorkerTemplate
       name: leader
@@ -285,8 +283,8 @@
     - spec.strategy.canary.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution
     - spec.strategy.blueGreen.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution
   updates:
-    - {when: spec.strategy.blueGreen, maxSurge: 100%, maxUnavailable: 0}
-    - {when: spec.strategy.canary.trafficRouting, maxSurge: 100%, maxUnavailable: 0}
+    - {when: spec.strategy.blueGreen, sideBySide: true}
+    - {when: spec.strategy.canary.trafficRouting, sideBySide: true}
     - when: spec.strategy.canary
       maxSurge: spec.strategy.canary.maxSurge
       maxUnavailable: spec.strategy.canary.maxUnavailable

@@ -217,7 +217,8 @@ class _Reader:
         elif kind is kinds.NODE:
             raise invalid("a Node is no pod; it belongs in the cluster, or in addNodes", "kind")
         else:
-            doubts = self._take_other(manifest) or doubts
+            if (own := self._take_other(manifest)) is not None:
+                doubts = own
             if kind:
                 resource = parse_as(kind, manifest, typed=True, limited=True)
                 assert isinstance(resource, Resource)
@@ -225,8 +226,8 @@ class _Reader:
         for doubt in doubts:
             self._warn(doubt)
 
-    def _take_other(self, manifest: Json) -> list[str]:
-        """Take the pods of a kind that is not Kubernetes' own, and return the doubts about it."""
+    def _take_other(self, manifest: Json) -> list[str] | None:
+        """Take the pods of a kind that is not Kubernetes' own. Return its doubts, if it matters."""
         api_version = manifest.get("apiVersion")
         self._operators = self._operators or Operators()
         if kind := self._operators.find(str(api_version or ""), manifest["kind"]):
@@ -238,7 +239,7 @@ class _Reader:
             return [f"the pods of {describe(manifest)} were not placed; add it to workloadKinds"]
         if manifest["kind"] in _NOT_SIMULATED:
             return [f"what {describe(manifest)} would do is not simulated"]
-        return []
+        return None
 
     def _note_invalid(self, source: Source, parts: list[tuple[int, FieldPath, object]]) -> None:
         refused = {id(each.manifest): each for each in self._spec.workloads if each.refusals}

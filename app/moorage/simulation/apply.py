@@ -10,14 +10,13 @@ from moorage.kube.templates import fingerprint, is_made_from, redacted
 from moorage.kube.validation import update_refusals
 from moorage.simulation.admission import Refused
 from moorage.simulation.api_server import ApiServer
-from moorage.simulation.controllers.base import Controller, Situation
-from moorage.simulation.controllers.deployment import OperatorGroup
+from moorage.simulation.apply_operators import apply_operators_object
+from moorage.simulation.controllers.base import Situation
 from moorage.simulation.controllers.manager import CONTROLLERS, ControllerManager
 from moorage.simulation.controllers.owners import KINDS
 from moorage.simulation.controllers.unmanaged import BarePod, Rejected
-from moorage.simulation.member import Member
 from moorage.simulation.template import Ref, selector_of
-from moorage.simulation.workloads import Copies, Workload
+from moorage.simulation.workloads import Workload
 
 _MUTABLE_IN_POD = frozenset(("tolerations", "activeDeadlineSeconds", "schedulingGates"))
 
@@ -58,8 +57,8 @@ class Applier:
         self._api.admission.validate(workload, self._api.sandbox.objects)
         if workload.is_pod:
             self._apply_pod(workload)
-        elif workload.ref.is_custom:
-            self._apply_operators(workload)
+        elif workload.operator:
+            await apply_operators_object(workload, workload.operator, self._api, self._controllers)
         elif workload.ref.kind == "CronJob":
             await self._apply_cron_job(workload)
         else:
@@ -141,53 +140,12 @@ class Applier:
             "Replace",
         )
         if not (may_overlap or run.spec.get("suspend")):
-            for earlier in self._controllers_under(ref):
+            for earlier in await controllers.take_over(ref):
                 for member in list(earlier.members):
                     await earlier.delete(member)
-                controllers.dismiss(earlier)
         previous = controllers.loaded(ref)
         job = CONTROLLERS[ref.kind](self._api, Situation(ref, run.spec))
         controllers.install(job, [previous] if previous else [])
-
-    def _apply_operators(self, workload: Workload) -> None:
-        controllers, ref = self._controllers, workload.ref
-        earlier = self._controllers_under(ref)
-        shares: dict[str, list[Member]] = {each.group: [] for each in workload.copies}
-        for controller in earlier:
-            controllers.dismiss(controller)
-            for member in controller.members:
-                shares[self._group_of(member.pod, workload.copies)].append(member)
-        for copies in workload.copies:
-            own = ref._replace(name=copies.template.manifest["metadata"]["name"])
-            spec = copies.spec | {"strategy": copies.spec["strategy"] or {"type": "Recreate"}}
-            situation = Situation(own, spec, members=shares[copies.group], is_fresh=False)
-            group = OperatorGroup(self._api, situation, copies.template)
-            group.top = ref
-            controllers.install(group)
-            if group.is_blocked and not copies.spec["strategy"]:
-                self._api.warnings.append(
-                    f"{ref} has pods of another template; the answer supposes that they are all "
-                    "replaced at once, which its operator may not do"
-                )
-        if not workload.copies:
-            raise Refused("it has no pod template")
-
-    def _group_of(self, pod: Pod, groups: list[Copies]) -> str:
-        labelled = self._api.profiles.operators.owner_by_label(pod.labels)
-        if labelled and any(each.group == labelled.group for each in groups):
-            return labelled.group or ""
-        manifest = pod.manifest
-        return next(
-            (g for g in groups if is_made_from(manifest, g.spec["template"])), groups[0]
-        ).group
-
-    def _controllers_under(self, top: Ref) -> list[Controller]:
-        controllers, found = self._controllers, []
-        for ref, (pod, *_) in controllers.owners.in_namespace(top.namespace).items():
-            if pod.owner and controllers.owners.top_of(ref, pod) == top:
-                found.append(controllers.load(ref, pod))
-        applied = [each for each in controllers.involved if each.top == top and each.is_applied]
-        return list(dict.fromkeys(found + applied))
 
     def _unused(self, ref: Ref) -> Ref:
         name, number = ref.name.rstrip("-."), 0

@@ -65,6 +65,8 @@ class Workload:
     """What the API server's validation has against it."""
     unknown: str = ""
     """Why Moorage cannot tell what its pods are."""
+    operator: OperatorKind | None = None
+    """Its kind, if the operators' table has it."""
 
     @property
     def is_pod(self) -> bool:
@@ -131,7 +133,7 @@ class Workload:
     def of_operator(cls, manifest: Json, kind: OperatorKind) -> "Workload":
         """Validate an object of a kind that the operators' table knows."""
         workload = cls.of_custom(manifest)
-        strategy = kind.strategy(manifest)
+        workload.operator, strategy = kind, kind.strategy(manifest)
         for group in kind.groups(manifest):
             with within(*group.path):
                 check_template(check(object_schema.PodTemplate, group.template, typed=True))
@@ -142,6 +144,10 @@ class Workload:
                 workload.ref._replace(name=name), spec, {}, owner | {"name": workload.ref.name}
             )
             workload.copies.append(Copies(template, range(group.count), spec, group.name))
+        if gap := kind.first_gap(manifest):
+            workload.unknown = f"Moorage cannot tell whether it fits: {gap}"
+        elif not workload.copies:
+            workload.unknown = "it has no pod template"
         return workload
 
     @classmethod

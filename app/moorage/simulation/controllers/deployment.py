@@ -1,7 +1,7 @@
 """Deployments: scaling, and rollouts from old revisions to the new one."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from moorage.documents.faults import Json
 from moorage.kube import kinds
@@ -220,18 +220,3 @@ class Deployment(Controller):
             cut = min(spare, each.pods.count)
             each.pods.count, spare = each.pods.count - cut, spare - cut
         return self._total != before
-
-
-class OperatorGroup(Deployment):
-    """The pods that an operator makes from one of its templates."""
-
-    def __init__(self, api: ApiServer, situation: Situation, template: Template) -> None:
-        self._template = replace(template, revision=fingerprint(situation.spec["template"]))
-        super().__init__(api, situation)
-
-    def revision_of(self, pod: Pod) -> None:
-        """Return None: the operator's own record of revisions is not in the state."""
-
-    def new_template(self, like: Pod | None) -> Template:
-        """Return the group's template."""
-        return self._template

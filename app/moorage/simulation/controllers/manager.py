@@ -41,6 +41,9 @@ class ControllerManager:
         self.inferred: dict[Ref, None] = {}
         """The owners that the state lacks, and that had to be guessed at from their pods."""
         self._by_ref: dict[Ref, Controller] = {}
+        self._installed: dict[Ref, list[Controller]] = {}
+        """What the request has applied, by highest owner. Some may have been dismissed since."""
+        self._taken_over: set[Ref] = set()
         self._due: dict[Controller, None] = {}
         self._refused: dict[str, dict[Controller, None]] = {}
         self._searched: set[str] = set()
@@ -81,6 +84,7 @@ class ControllerManager:
             self.dismiss(each)
         controller.is_applied = True
         self._by_ref[controller.ref] = controller
+        self._installed.setdefault(controller.top, []).append(controller)
         self._involve(controller)
 
     def report(self, controller: Controller) -> None:
@@ -93,6 +97,19 @@ class ControllerManager:
         for each in (self.involved, self._due, self._refused.get(controller.ref.namespace, {})):
             each.pop(controller, None)
         self._by_ref.pop(controller.ref, None)
+
+    async def take_over(self, top: Ref) -> list[Controller]:
+        """Stop and return the controllers under an owner, whose pods the caller sees to."""
+        found = [each for each in self._installed.pop(top, ()) if each in self.involved]
+        if top not in self._taken_over:
+            self._taken_over.add(top)
+            for ref in (await self.owners.by_top(top.namespace)).get(top, ()):
+                await self._api.time_slice.yield_if_spent()
+                found.append(self.load(ref, self.owners.in_namespace(top.namespace)[ref][0]))
+        for each in found:
+            self.dismiss(each)
+            self.inferred.pop(each.ref, None)
+        return list(dict.fromkeys(found))
 
     def loaded(self, ref: Ref) -> Controller | None:
         """Return a workload's controller, if it has been needed yet."""
@@ -180,7 +197,8 @@ class ControllerManager:
             if kind is kinds.REPLICA_SET:
                 objects = [each for each in objects if not each["metadata"].get("ownerReferences")]
             refs += sorted(filter(self.stored, _refs(kind, objects)))
-        return refs
+        # Whoever took over an owner makes its pods, which its Jobs must not make again.
+        return [ref for ref in refs if self.owners.top_of(ref, None) not in self._taken_over]
 
     def _from_state(self, ref: Ref, pod: Pod | None) -> Controller:
         api = self._api

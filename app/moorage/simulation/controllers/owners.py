@@ -25,6 +25,7 @@ class Owners:
         self._api = api
         self._controllers: dict[tuple[str, Owner], Ref] = {}
         self._by_controller: dict[str, dict[Ref, list[Pod]]] = {}
+        self._by_top: dict[str, dict[Ref, list[Ref]]] = {}
         self._pending: dict[str, list[Pod]] | None = None
 
     def controller_of(self, pod: Pod) -> Ref:
@@ -70,6 +71,16 @@ class Owners:
             found = self._by_controller[namespace] = {}
             for pod in sorted(self._selected(namespace, Selector()), key=lambda pod: pod.key):
                 found.setdefault(self.controller_of(pod), []).append(pod)
+        return found
+
+    async def by_top(self, namespace: str) -> dict[Ref, list[Ref]]:
+        """Return the controllers of a namespace's pods, by their highest owner."""
+        if (found := self._by_top.get(namespace)) is None:
+            found = self._by_top[namespace] = {}
+            for ref, pods in self.in_namespace(namespace).items():
+                await self._api.time_slice.yield_if_spent()
+                if pods[0].owner:
+                    found.setdefault(self.top_of(ref, pods[0]), []).append(ref)
         return found
 
     def _selected(self, namespace: str, selector: Selector) -> Iterable[Pod]:
