@@ -49,6 +49,8 @@ class Controller(ABC):
     """Whether a disruption budget can ask it how many pods to expect."""
     keeps_names = False
     """Whether a pod's name is its identity, which no other can take while it exists."""
+    thins_crowded_nodes = False
+    """Whether it scales down first on the nodes that have most of its pods."""
     follows_nodes = False
     """Whether its pods belong to their nodes, and so count on one that is drained."""
 

@@ -34,6 +34,8 @@ class _Revision:
 class Deployment(Controller):
     """It adds new pods as far as maxSurge allows, and removes old ones as maxUnavailable does."""
 
+    thins_crowded_nodes = True
+
     def __init__(self, api: ApiServer, situation: Situation) -> None:
         super().__init__(api, situation)
         self._replicas = replicas_of(self.spec)

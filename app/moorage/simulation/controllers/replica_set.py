@@ -1,6 +1,7 @@
 """ReplicaSets and ReplicationControllers: so many pods of one template."""
 
 import heapq
+import time
 from collections import Counter
 from collections.abc import Iterable
 
@@ -12,6 +13,7 @@ from moorage.simulation.template import Template
 from moorage.simulation.workloads import replicas_of
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+_Standing = tuple[int, tuple[int, str, int]]
 
 
 class Replicas:
@@ -24,6 +26,7 @@ class Replicas:
         self._controller, self.template = controller, template
         self.members = dict.fromkeys(members)
         self.count = len(self.members)
+        self._standing: dict[Member, _Standing] = {}
 
     @property
     def available(self) -> int:
@@ -52,15 +55,25 @@ class Replicas:
         """The pods that have come least far go first, then the crowded ones, then the newest."""
         if how_many == len(self.members):
             return list(self.members)
-        neighbours = Counter(member.node for member in self._controller.members)
+        related = self._controller.members if self._controller.thins_crowded_nodes else ()
+        neighbours, now = Counter(member.node for member in related), time.time()
+        for member in self.members.keys() - self._standing.keys():
+            self._standing[member] = _standing(member, now)
 
         def worth(member: Member) -> tuple[object, ...]:
-            pod, bound = member.pod, member.hold.pod if member.hold else member.pod
-            cost = label_integer(pod.annotations.get(_DELETION_COST, "")) or 0
-            progress = member.node is not None, member.is_ready
-            return *progress, cost, -neighbours[member.node], -bound.placed_at, -member.arrival
+            cost, seniority = self._standing[member]
+            crowd = neighbours.get(member.node, 0)
+            return member.node is not None, member.is_ready, cost, -crowd, seniority
 
         return heapq.nsmallest(how_many, self.members, key=worth)
+
+
+def _standing(member: Member, now: float) -> _Standing:
+    """Ages within one power of two count as equal, and then the lower UID goes first."""
+    pod = member.pod
+    cost = label_integer(pod.annotations.get(_DELETION_COST, "")) or 0
+    nanoseconds = int(max(now - pod.placed_at, 0) * 1e9) if pod.node_name else 0
+    return cost, (nanoseconds.bit_length(), pod.uid, -member.arrival)
 
 
 class ReplicaSet(Controller):
