@@ -72,6 +72,12 @@ async def test_an_unknown_class_is_refused_only_where_the_state_would_have_it(fi
         assert (answer.fits, '"typo"' in answer.warnings) == (True, True)
 
 
+async def test_a_new_class_lets_in_the_workloads_that_were_refused_for_want_of_it():
+    objects = [node("a"), SYSTEM, app(cpu="3", each={"priorityClassName": "high"})]
+    assert (await ask(objects, pod(cpu="3"))).fits
+    assert not (await ask(objects, pod(cpu="3"), priority_class("high", 9))).fits
+
+
 async def test_the_global_default_outranks_a_lower_class():
     classes = [priority_class("usual", 9, globalDefault=True), priority_class("low", 1)]
     answer = await ask([node("a"), *classes], pod("x", "3", priorityClassName="low"), pod("y", "3"))

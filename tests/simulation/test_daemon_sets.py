@@ -36,6 +36,12 @@ async def test_an_added_node_gets_its_daemons_before_the_requests_pods(kinds):
     assert (answer.counts, answer.nodes) == ({"pod": (0, 1), "agent": (3, 3)}, {"pod": None})
 
 
+async def test_a_stored_workload_that_cannot_be_read_is_named_with_its_fault():
+    broken = app("DaemonSet", "agent", cpu="much")
+    answer = await ask([*TWO, broken], addNodes=[node("c")])
+    assert "agent was passed over: spec.template.spec.containers[0].resources" in answer.warnings
+
+
 async def test_a_node_too_small_for_its_daemons_does_not_fit():
     answer = await ask([*TWO, *running(AGENT, "ab")], addNodes=[node("c", "1")])
     assert (answer.fits, answer.nodes) == (False, {"agent-c": None})

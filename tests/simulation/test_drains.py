@@ -83,6 +83,7 @@ async def test_a_victim_of_preemption_is_placed_again(room, moved):
     objects = [node("a"), node("b", room), HIGH, *running(app(cpu="2"), "a")]
     answer = await ask(objects, pod(cpu="3", priorityClassName="high"))
     assert (answer.nodes, answer.fits) == ({"pod": "a", "web-0": moved}, bool(moved))
+    assert "would preempt default/web-0" in answer.warnings
 
 
 @pytest.mark.parametrize(("policy", "commit"), [("Never", False), ("PreemptLowerPriority", True)])

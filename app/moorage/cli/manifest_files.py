@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from moorage.documents.faults import Fault, InvalidInput, Json, invalid
+from moorage.documents.faults import Fault, InvalidInput, invalid
 from moorage.documents.source import Source
+from moorage.placement.requests import request_in
 from moorage.placement.spec import PlacementSpec
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -31,14 +32,6 @@ def filled(source: Source) -> Source:
         cause = "is empty; did the command that wrote it fail?"
         raise InvalidInput([Fault((), cause, source.file)])
     return source
-
-
-def request_in(source: Source) -> tuple[int, Json] | None:
-    """Return the only document and its number, if it is a whole request and not a manifest."""
-    match [(number, each) for number, each in enumerate(source.documents) if each is not None]:
-        case [(number, dict() as body)] if not body.keys() & {"kind", "items", "spec"}:
-            return number, body
-    return None
 
 
 def read_together(

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-from moorage.cli.manifest_files import request_in
 from moorage.cli.question import Question
 from moorage.documents.faults import Fault, FieldPath, Json
 from moorage.documents.source import Source
 from moorage.kube.kinds import with_built_in
 from moorage.kube.manifests import objects_in, repeated_key_warnings
+from moorage.placement.requests import request_in
 from moorage.placement.spec import NodeSelection, PlacementSpec
 
 

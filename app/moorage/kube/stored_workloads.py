@@ -1,5 +1,6 @@
 """What the state keeps of a Deployment, a Job and the like, for what-ifs to read."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import orjson
@@ -26,7 +27,7 @@ class StoredWorkload(NamedTuple):
     """The fields that were last applied, if kubectl left a record of them."""
 
     @classmethod
-    def of(cls, kept: Json | None) -> "StoredWorkload | None":
+    def of(cls, kept: Json | None, warn: Callable[[str], None]) -> "StoredWorkload | None":
         """Read an object of the state. None means that it does not say what its pods are."""
         if kept is None:
             return None
@@ -34,7 +35,10 @@ class StoredWorkload(NamedTuple):
         summary = orjson.loads(text if isinstance(text, bytes) else _summary(kept))
         try:
             status = check(object_schema.StoredWorkload, summary)["status"]
-        except InvalidInput:
+        except InvalidInput as error:
+            if summary:
+                name = kept["metadata"]["name"]
+                warn(f"the state's workload {name} was passed over: {error.faults[0]}")
             return None
         return cls(kept["metadata"], summary["spec"], status, last_applied(kept["metadata"]))
 

@@ -1,10 +1,11 @@
 """Answers to placement requests that change nothing: where would these pods go, and why?"""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from moorage.cluster.nodes import Nodes
 from moorage.cluster.state import Cluster
-from moorage.documents.faults import invalid, shown, suggestion
+from moorage.documents.faults import invalid, nearest, shown
 from moorage.framework.explain import explain
 from moorage.framework.external_data import look_up
 from moorage.framework.pacing import TimeSlice
@@ -16,6 +17,8 @@ from moorage.simulation.outcome import Outcome
 from moorage.simulation.placement import Progress
 from moorage.simulation.simulation import Simulation
 from moorage.stores.interfaces import Informer
+
+_MOST_COMPARED = 500
 
 
 async def simulation_for(
@@ -121,12 +124,12 @@ def _names(entries: Sequence[str | NodeSelection], cluster: Cluster, field: str)
         if isinstance(entry, NodeSelection):
             nodes = Nodes(cluster)
             if not (found := nodes.names_at(nodes.matching(entry.selector).nonzero()[0])):
-                raise invalid(f"no node matches {shown(entry.text)}; see /v1/nodes", field, index)
+                raise invalid(f"no node matches {shown(entry.text)}", field, index)
             names |= dict.fromkeys(sorted(found))
         elif cluster.node(entry):
             names[entry] = None
         else:
-            known = list(cluster.table.row_of)
-            remedy = suggestion(entry, known) if 0 < len(known) <= 10 else "see /v1/nodes"
-            raise invalid(f"there is no node {shown(entry)}; {remedy}", field, index)
+            near = nearest(entry, list(islice(cluster.table.row_of, _MOST_COMPARED)))
+            remedy = f'; did you mean "{near}"?' if near else ""
+            raise invalid(f"there is no node {shown(entry)}{remedy}", field, index)
     return names

@@ -121,6 +121,14 @@ def read_placements(
     return checked(reader.read(source, PlacementRequest, reader.take_placements))
 
 
+def request_in(source: Source) -> tuple[int, Json] | None:
+    """Return the only document and its number, if it is a whole request and not a manifest."""
+    match [(number, each) for number, each in enumerate(source.documents) if each is not None]:
+        case [(number, dict() as body)] if not body.keys() & {"kind", "items", "spec"}:
+            return number, body
+    return None
+
+
 def typed_node(manifest: Json) -> Node:
     """Read a Node that a caller wants added."""
     if manifest["kind"] == "Node" and not kinds.NODE.describes(manifest.get("apiVersion"), "Node"):
@@ -150,15 +158,14 @@ class _Reader:
         spec = self._spec
         if source.repeats:
             spec.warnings += repeated_key_warnings(source)
-        found = [(at, each) for at, each in enumerate(source.documents) if each is not None]
-        number, body = found[0] if len(found) == 1 else (0, None)
-        if not isinstance(body, dict) or body.keys() & {"kind", "items", "spec"}:
+        if not (request := request_in(source)):
             read_each(source, self._take_manifest, "Pod")
             if self._needs_pods and not spec.workloads:
                 causes = "; ".join(["holds no pod and no workload", *spec.warnings[:3]])
                 raise InvalidInput([source.locate(Fault((), causes))])
-            self._note_invalid(source, [(at, (), each) for at, each in found])
+            self._note_invalid(source, [(at, (), each) for at, each in enumerate(source.documents)])
             return spec
+        number, body = request
         if source.repeats:
             reject_joined_objects(source)
             # These are not manifests, and a second `pods` would drop the first.
@@ -217,8 +224,7 @@ class _Reader:
         elif kind is kinds.NODE:
             raise invalid("a Node is no pod; it belongs in the cluster, or in addNodes", "kind")
         else:
-            if (own := self._take_other(manifest)) is not None:
-                doubts = own
+            doubts = self._take_other(manifest, doubts)
             if kind:
                 resource = parse_as(kind, manifest, typed=True, limited=True)
                 assert isinstance(resource, Resource)
@@ -226,8 +232,8 @@ class _Reader:
         for doubt in doubts:
             self._warn(doubt)
 
-    def _take_other(self, manifest: Json) -> list[str] | None:
-        """Take the pods of a kind that is not Kubernetes' own. Return its doubts, if it matters."""
+    def _take_other(self, manifest: Json, doubts: list[str]) -> list[str]:
+        """Take the pods of a kind that is not Kubernetes' own, and return the doubts about it."""
         api_version = manifest.get("apiVersion")
         self._operators = self._operators or Operators()
         if kind := self._operators.find(str(api_version or ""), manifest["kind"]):
@@ -239,7 +245,7 @@ class _Reader:
             return [f"the pods of {describe(manifest)} were not placed; add it to workloadKinds"]
         if manifest["kind"] in _NOT_SIMULATED:
             return [f"what {describe(manifest)} would do is not simulated"]
-        return None
+        return doubts
 
     def _note_invalid(self, source: Source, parts: list[tuple[int, FieldPath, object]]) -> None:
         refused = {id(each.manifest): each for each in self._spec.workloads if each.refusals}

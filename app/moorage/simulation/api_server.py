@@ -32,6 +32,10 @@ _MUTABLE_FIELDS: dict[str, tuple[str, ...]] = {
     kinds.CLAIM.resource: (),
     kinds.VOLUME.resource: (),
 }
+_CLASS_FIELDS = {
+    kinds.PRIORITY_CLASS.resource: "priorityClassName",
+    kinds.RUNTIME_CLASS.resource: "runtimeClassName",
+}
 _FAR_FUTURE = 2**40
 FIRST_IN_LINE = -2 * _FAR_FUTURE
 """An arrival before that of any pod that was pending."""
@@ -56,6 +60,8 @@ class ApiServer:
         """Whether something happened that could help a pod which was parked before."""
         self.loosened: set[str] = set()
         """The namespaces where admission may now take a pod that it refused."""
+        self.new_classes: set[tuple[str, str]] = set()
+        """The classes that have just been made, each as a pod's field and its value."""
         self.stirred: set[str] = set()
         """The namespaces whose disruption budgets have a stale status."""
         self.added: set[str] = set()
@@ -89,7 +95,8 @@ class ApiServer:
     def stored(self, kind: Kind, key: str) -> StoredWorkload | None:
         """Return a workload as it was before the request."""
         if (kind.name, key) not in self._stored:
-            self._stored[kind.name, key] = StoredWorkload.of(self.sandbox.start.get(kind, key))
+            kept = self.sandbox.start.get(kind, key)
+            self._stored[kind.name, key] = StoredWorkload.of(kept, self.warnings.append)
         return self._stored[kind.name, key]
 
     def claim_for_queue(self, pods: Iterable[Pod]) -> list[Member]:
@@ -177,6 +184,8 @@ class ApiServer:
             cluster.put(Resource(kind, _updated(kind, live, manifest)))
         else:
             self._create(applied)
+            if field := _CLASS_FIELDS.get(kind.resource):
+                self.new_classes.add((field, applied.key))
         self.has_made_room = True
         if kind.resource in (kinds.RESOURCE_QUOTA.resource, kinds.LIMIT_RANGE.resource):
             self.loosened.add(manifest["metadata"]["namespace"])

@@ -1,6 +1,6 @@
-"""Warnings about what a what-if could not know."""
+"""Warnings about what a what-if could not know, or its verdict would hide."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from moorage.cluster.state import Cluster
 from moorage.kube import kinds
@@ -50,6 +50,12 @@ def guessed_owners(owners: Collection[Ref], *, is_dump: bool) -> Iterator[str]:
         yield f"the answer supposes that {_some(custom)} would replace each lost pod with its like"
 
 
+def preemptions(victims: Sequence[str]) -> Iterator[str]:
+    """Yield a warning if pods had to go, since a yes alone would not show that."""
+    if victims:
+        yield f"to make room, kube-scheduler would preempt {_some(victims)}"
+
+
 def unseen_admission(namespaces: Iterable[str], cluster: Cluster) -> Iterator[str]:
     """Yield warnings for the namespaces that are marked for sidecars or for Pod Security."""
     for name in namespaces:
@@ -66,6 +72,6 @@ def _has_any(state: Cluster, kind: Kind) -> bool:
     return next(iter(state.all(kind)), None) is not None
 
 
-def _some(refs: list[Ref]) -> str:
+def _some(refs: Sequence[object]) -> str:
     named, more = ", ".join(map(str, refs[:_MOST_NAMED])), len(refs) - _MOST_NAMED
     return f"{named} and {more} more" if more > 0 else named

@@ -29,6 +29,8 @@ class Scheduler:
         self._version = -1
         """The cluster's version when the first of the parked pods was last tried."""
         self._has_started = self._has_woken = False
+        self.preempted: dict[str, None] = {}
+        """The keys of the victims."""
         self._leaving: set[str] = set()
         """The keys under which victims keep their room while the rest of the queue is tried."""
 
@@ -80,6 +82,7 @@ class Scheduler:
                 api.sandbox.writable().remove_pod(victim.key)
             else:
                 self._controllers.remove(api.member(victim), Loss.PREEMPTED, member.pod.key)
+                self.preempted[victim.key] = None
         api.sandbox.place(member)
         for victim in victims:
             if victim.key not in self._leaving:

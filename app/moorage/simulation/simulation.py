@@ -140,6 +140,7 @@ class Simulation:
         warnings = (
             *self.warnings(namespaces),
             *blind_spots.guessed_owners(guessed, is_dump=not self._lacking),
+            *blind_spots.preemptions(list(self._scheduler.preempted)),
         )
         outcome.warnings = dict.fromkeys(warnings) | outcome.warnings
         return outcome

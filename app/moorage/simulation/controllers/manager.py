@@ -163,6 +163,8 @@ class ControllerManager:
     async def sync(self) -> bool:
         """Run the controllers that have something new to act on, and return whether any had."""
         has_run = False
+        if self._api.new_classes:
+            await self._wake_users_of_new_classes()
         while self._wake_refused() or self._due:
             due, self._due, has_run = self._due, {}, True
             for controller in due:
@@ -187,16 +189,25 @@ class ControllerManager:
             self._due |= self._refused.pop(namespace, {})
             if namespace not in self._searched:
                 self._searched.add(namespace)
-                self._due |= dict.fromkeys(map(self.load, self._stored_in(namespace)))
+                refs = filter(self.stored, self._stored_in(namespace))
+                self._due |= dict.fromkeys(map(self.load, refs))
         return bool(self._due)
 
-    def _stored_in(self, namespace: str) -> list[Ref]:
-        refs = []
+    async def _wake_users_of_new_classes(self) -> None:
+        classes, self._api.new_classes = self._api.new_classes, set()
+        for ref in self._stored_in(None):
+            await self._api.time_slice.yield_if_spent()
+            spec = stored.spec["template"]["spec"] if (stored := self.stored(ref)) else {}
+            if any(spec.get(field) == name for field, name in classes):
+                self._due[self.load(ref)] = None
+
+    def _stored_in(self, namespace: str | None) -> list[Ref]:
+        refs, start = [], self._api.sandbox.start
         for kind in kinds.CONTROLLERS:
-            objects = self._api.sandbox.start.find(kind, _namespace_of, namespace)
+            objects = start.find(kind, _namespace_of, namespace) if namespace else start.all(kind)
             if kind is kinds.REPLICA_SET:
                 objects = [each for each in objects if not each["metadata"].get("ownerReferences")]
-            refs += sorted(filter(self.stored, _refs(kind, objects)))
+            refs += sorted(_refs(kind, objects))
         # Whoever took over an owner makes its pods, which its Jobs must not make again.
         return [ref for ref in refs if self.owners.top_of(ref, None) not in self._taken_over]
 
