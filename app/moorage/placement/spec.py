@@ -9,7 +9,7 @@ from moorage.kube.manifests import Parsed, Resource
 from moorage.kube.node import Node
 from moorage.kube.selector_text import parse_selector
 from moorage.kube.selectors import Selector
-from moorage.simulation.limits import Expansion
+from moorage.simulation.limits import Expansion, check_rules
 from moorage.simulation.workloads import Workload
 
 MAX_CHANGED_NODES = 20_000
@@ -70,6 +70,8 @@ def checked(spec: PlacementSpec) -> PlacementSpec:
             pods, claims = pods + copies.size, claims + copies.size * copies.template.claim_count
             size += 0 if workload.is_pod else copies.size * copies.template.size
     Expansion().add(pods, claims, size)
+    check_rules(spec.objects, "pods")
+    check_rules((each for each in spec.cluster or () if isinstance(each, Resource)), "cluster")
     changed = len(spec.add_nodes), len(spec.remove_nodes), len(spec.fail_nodes)
     for name, count in zip(("addNodes", "removeNodes", "failNodes"), changed, strict=True):
         if count > MAX_CHANGED_NODES:

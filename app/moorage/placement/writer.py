@@ -41,10 +41,8 @@ class Writer:
         profiles.select(spec.profile)
         batch = await admit(spec.workloads, spec.objects, self._cluster, profiles, spec.profile)
         placements = batch.placements
-        keys = {each.pod.key for each in placements}
         # Objects take turns as pods do, so that of two versions the one stored is the one judged.
-        for each in batch.sent + batch.all_made:
-            keys.add(f"{each.kind.resource} {each.key}")
+        keys = await batch.keys()
         # So do the commits under one quota, or each could take the last of it.
         bounded = batch.namespaces_with_quotas(self._cluster)
         keys.update(f"quota {namespace}" for namespace in bounded)
@@ -89,7 +87,7 @@ class Writer:
         await self._store.write(Change(delete=[(kinds.NODE, name)]))
 
     async def _bind(self, lock: KeyLock, group: list[Placement], count: int, batch: Batch) -> None:
-        sent, made = batch.new_to(self._cluster)
+        sent, made = await batch.new_to(self._cluster)
         outcomes = await self._binder.bind(
             lock, group, count, sent=sent, made=made, decide_anew=Placement.decide
         )

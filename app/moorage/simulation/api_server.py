@@ -72,6 +72,8 @@ class ApiServer:
         """The keys of the request's bare pods, which no controller may take."""
         self.stateful: set[str] = set()
         """The keys of the request's StatefulSets, whose pods' names are fixed."""
+        self.foreseen = Expansion(MAX_PODS_MADE)
+        """What controllers are about to make, so that too much is refused before any is made."""
         self._queued: set[str] = set()
         self._stored: dict[tuple[str, str], StoredWorkload | None] = {}
         self._volumes = VolumeController(sandbox, self.warnings)
@@ -125,6 +127,7 @@ class ApiServer:
     ) -> Member:
         """Make a pending pod and its claims, or raise Refused. With a `node`, it must go there."""
         await self.time_slice.yield_if_spent()
+        await self.quotas.add_up(template.namespace)
         pod, claims = template.pod_from(self._admit(template, faults), name)
         self._expansion.add(1, len(claims), template.size if name else 0)
         for claim in claims:

@@ -12,6 +12,7 @@ from moorage.simulation.admission import Refused
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.apply_operators import apply_operators_object
 from moorage.simulation.controllers.base import Situation
+from moorage.simulation.controllers.daemon_set import DaemonSet
 from moorage.simulation.controllers.manager import CONTROLLERS, ControllerManager
 from moorage.simulation.controllers.owners import KINDS
 from moorage.simulation.controllers.unmanaged import BarePod, Rejected
@@ -28,6 +29,7 @@ class Applier:
         self._api, self._controllers = api, controllers
         self._applied: dict[Ref, tuple[Json, Json]] = {}
         """For what this request has applied: the spec that resulted, and the one as sent."""
+        self._last_numbers: dict[Ref, int] = {}
 
     async def apply(self, workloads: Sequence[Workload]) -> None:
         """Apply the workloads in order. Their controllers have yet to run."""
@@ -55,6 +57,7 @@ class Applier:
         if workload.unknown:
             raise Refused(workload.unknown)
         self._api.admission.validate(workload, self._api.sandbox.objects)
+        await self._api.quotas.add_up(workload.ref.namespace)
         if workload.is_pod:
             self._apply_pod(workload)
         elif workload.operator:
@@ -62,7 +65,7 @@ class Applier:
         elif workload.ref.kind == "CronJob":
             await self._apply_cron_job(workload)
         else:
-            self._apply_built_in(workload)
+            await self._apply_built_in(workload)
 
     def _apply_pod(self, workload: Workload) -> None:
         api, ref = self._api, workload.ref
@@ -88,7 +91,7 @@ class Applier:
         api.delete_pod(member)
         self._controllers.install(BarePod(api, Situation(ref, {}), workload))
 
-    def _apply_built_in(self, workload: Workload) -> None:
+    async def _apply_built_in(self, workload: Workload) -> None:
         controllers, ref = self._controllers, workload.ref
         if not workload.is_named:  # It is a new one each time.
             ref = self._unused(ref)
@@ -110,9 +113,12 @@ class Applier:
                     situation.spec = spec | {"replicas": len(situation.members)}
         self._applied[ref] = situation.spec, sent
         previous = controllers.loaded(ref)
+        await situation.compare_pods(self._api.time_slice)
         controller = CONTROLLERS[ref.kind](self._api, situation)
         controller.top = controllers.owners.top_of(ref, None)
         controllers.install(controller, [previous] if previous else [])
+        if isinstance(controller, DaemonSet):
+            await controller.survey()
 
     def _changed(self, workload: Workload, live: Json, applied_before: Json | None) -> Json:
         ref, sent = workload.ref, workload.manifest["spec"]
@@ -148,11 +154,12 @@ class Applier:
         controllers.install(job, [previous] if previous else [])
 
     def _unused(self, ref: Ref) -> Ref:
-        name, number = ref.name.rstrip("-."), 0
+        asked, name, number = ref, ref.name.rstrip("-."), self._last_numbers.get(ref, 0)
         while (ref := ref._replace(name=name + f"-{number}" * bool(number))) in self._applied or (
             self._controllers.stored(ref)
         ):
             number += 1
+        self._last_numbers[asked] = number
         return ref
 
 

@@ -30,6 +30,7 @@ async def apply_operators_object(
         strategy = copies.spec["strategy"] or {"type": "Recreate"}
         spec = copies.spec | {"strategy": strategy}
         situation = Situation(own, spec, members=shares[copies.group], is_fresh=False)
+        await situation.compare_pods(api.time_slice)
         maker = SideBySide if strategy["type"] == SIDE_BY_SIDE else OperatorGroup
         groups.append(group := maker(api, situation, copies.template))
         group.top = ref

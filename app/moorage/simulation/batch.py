@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import Json, invalid
@@ -14,6 +15,7 @@ from moorage.kube.templates import digest
 from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.classes import JUST_NOW
 from moorage.simulation.admission.quota import Quotas, quotas_in
+from moorage.simulation.limits import check_rules
 from moorage.simulation.outcome import Outcome
 from moorage.simulation.placement import Placement, Progress, profile_for
 from moorage.simulation.sandbox import Sandbox
@@ -40,15 +42,22 @@ class Batch:
     """By the key of each pod, the claims that controllers would make for it."""
     warnings: list[str] = field(default_factory=list)
 
-    @property
-    def all_made(self) -> list[Resource]:
-        """The claims of all the pods."""
-        return [claim for claims in self.made.values() for claim in claims]
-
-    def new_to(self, cluster: Cluster) -> tuple[list[Resource], list[Resource]]:
+    async def new_to(self, cluster: Cluster) -> tuple[list[Resource], list[Resource]]:
         """Return `sent` and `made` without repeats, and without what the cluster has stored."""
-        seen = set[tuple[str, str]]()
-        return _new(self.sent, cluster, seen), _new(self.all_made, cluster, seen)
+        seen, time_slice = set[tuple[str, str]](), TimeSlice()
+        sent, made = _new(self.sent, cluster, seen), []
+        for claims in self.made.values():
+            await time_slice.yield_if_spent()
+            made += _new(claims, cluster, seen)
+        return sent, made
+
+    async def keys(self) -> set[str]:
+        """Return a key for each of its pods and objects."""
+        keys, time_slice = {each.pod.key for each in self.placements}, TimeSlice()
+        for each in chain(self.sent, *self.made.values()):
+            await time_slice.yield_if_spent()
+            keys.add(f"{each.kind.resource} {each.key}")
+        return keys
 
     def namespaces_with_quotas(self, cluster: Cluster) -> set[str]:
         """Return those of the pods' namespaces that have a ResourceQuota, or are sent one."""
@@ -64,7 +73,7 @@ class Batch:
         self, queue: list[Placement], cluster: Cluster, progress: Progress | None
     ) -> list[Placement]:
         """Decide these pods in turn on a fork, and return those that get a node."""
-        sent, made = self.new_to(cluster)
+        sent, made = await self.new_to(cluster)
         sandbox, time_slice = await _with(sent + made, cluster), TimeSlice()
         sandbox.writable()
         for done, each in enumerate(queue, 1):
@@ -98,7 +107,7 @@ class Batch:
         unused = {each.key: each for each in sent if each.kind.resource == WHOLE_CLAIM.resource}
         for each in queue:
             await time_slice.yield_if_spent()
-            pod = each.pod
+            await quotas.add_up((pod := each.pod).namespace)
             claims = [unused.pop(claim.key) for claim in pod.claims if claim.key in unused]
             try:
                 for claim in claims + _new(self.made.get(pod.key, ()), cluster, set()):
@@ -121,6 +130,7 @@ async def admit(
     batch, keys, time_slice = Batch(), set[str](), TimeSlice()
     admission = Admission(cluster, batch.warnings, is_strict=False)
     cluster = (await _with(_new(sent, cluster, set()), cluster)).cluster
+    _check_rules_together(sent, cluster)
     for each in sent:
         try:
             is_claim = each.kind.resource == WHOLE_CLAIM.resource
@@ -156,6 +166,15 @@ async def admit(
                 except Refused as refused:
                     placement.unplace(str(refused))
     return batch
+
+
+def _check_rules_together(sent: list[Resource], cluster: Cluster) -> None:
+    """A commit stores its quotas and LimitRanges, so they count with those of earlier ones."""
+    for kind in (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE):
+        own = (each.manifest for each in sent if each.kind.resource == kind.resource)
+        if namespaces := {each["metadata"]["namespace"] for each in own}:
+            there = (e for e in cluster.all(kind) if e["metadata"]["namespace"] in namespaces)
+            check_rules((Resource(kind, each) for each in there), "pods")
 
 
 def _admitted(

@@ -11,6 +11,7 @@ from moorage.simulation.controllers.manager import ControllerManager
 from moorage.simulation.member import Member
 from moorage.simulation.nodes import belongs_to_its_node
 
+_MOST_NAMED = 5
 _VIOLATION = "Cannot evict pod as it would violate the pod's disruption budget."
 _AMBIGUOUS = (
     "This pod has more than one PodDisruptionBudget, which the eviction subresource does not "
@@ -47,6 +48,7 @@ class Drain:
                 self._controllers.involve(member)
                 self._staying.append(member)
             else:
+                await self._api.quotas.add_up(member.pod.namespace)
                 self._controllers.remove(member, Loss.EVICTED, member.node or "")
                 has_evicted = True
         return has_evicted
@@ -57,9 +59,10 @@ class Drain:
         found = [each for s, each in budgets_in(pod.namespace, self._api) if s.matches(pod.labels)]
         if not found or (pod.is_unready and pod.manifest["status"].get("phase") == "Pending"):
             return None
-        keys = list(map(kinds.DISRUPTION_BUDGET.key, found))
+        keys = list(map(kinds.DISRUPTION_BUDGET.key, found[:_MOST_NAMED]))
         if len(found) > 1:
-            return _AMBIGUOUS, f"they are {', '.join(keys)}"
+            more = f" and {len(found) - len(keys)} more" * (len(found) > len(keys))
+            return _AMBIGUOUS, f"they are {', '.join(keys)}{more}"
         if not (budget := budgets.get(keys[0])):
             budget = budgets[keys[0]] = status_of(found[0], self._api, self._controllers)
         if pod.is_unready and _lets_unready_go(found[0], budget):

@@ -116,6 +116,7 @@ class Simulation:
                 controller = self._controllers.involve(member := api.member(pod))
                 if nodes.outlasts_its_node(pod):
                     continue
+                await api.quotas.add_up(pod.namespace)
                 self._controllers.remove(member, Loss.FAILED, node.name)
                 # Under another name, so that its replacement can have this one.
                 cluster.put_pod(remains := nodes.terminating(pod, f"{pod.name}%lost"))

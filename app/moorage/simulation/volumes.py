@@ -22,8 +22,8 @@ class VolumeController:
 
     def __init__(self, sandbox: Sandbox, warnings: list[str]) -> None:
         self._sandbox, self._warnings = sandbox, warnings
-        self._free: dict[str, list[Json]] | None = None
-        """The volumes that were not bound when last seen, by class, smallest first."""
+        self._free: dict[str, list[tuple[int, Json]]] | None = None
+        """The volumes that were not bound when last seen, by class, each after its size."""
 
     def volumes_changed(self) -> None:
         """Look at the volumes anew."""
@@ -69,11 +69,12 @@ class VolumeController:
             if _is_promised(volume, claim) and _size(volume) >= _wanted(claim):
                 return volume
         free = [] if only_promised else self._free.get(storage_class_name(claim), [])
-        for index, volume in enumerate(free):
-            if _suits(
-                cluster.get(kinds.VOLUME, volume["metadata"]["name"]) or volume, claim, cluster
-            ):
-                return free.pop(index)
+        wanted = _wanted(claim)
+        for index, (size, volume) in enumerate(free):
+            if size >= wanted and _suits(volume, claim, cluster):
+                now = cluster.get(kinds.VOLUME, volume["metadata"]["name"]) or volume
+                if _is_free(now):
+                    return free.pop(index)[1]
         return None
 
     def _provision(self, claim: Json, of_class: Json) -> Json | None:
@@ -150,14 +151,14 @@ def _wanted(claim: Json) -> int:
     return declared(claim["spec"]).get("storage", 0)
 
 
-def _by_class(volumes: Iterable[Json]) -> dict[str, list[Json]]:
+def _by_class(volumes: Iterable[Json]) -> dict[str, list[tuple[int, Json]]]:
     """A volume with more access modes is kept for a claim that needs them."""
 
     def rank(volume: Json) -> tuple[int, int, str]:
         modes = volume["spec"].get("accessModes") or ()
         return len(modes), _size(volume), volume["metadata"]["name"]
 
-    found: dict[str, list[Json]] = {}
+    found: dict[str, list[tuple[int, Json]]] = {}
     for volume in sorted(filter(_is_free, volumes), key=rank):
-        found.setdefault(storage_class_name(volume), []).append(volume)
+        found.setdefault(storage_class_name(volume), []).append((_size(volume), volume))
     return found

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import Json
 from moorage.kube import kinds
+from moorage.kube.compact import as_json
 from moorage.kube.quantity import written
 from moorage.kube.resources import Thousandths, declared, declared_limits, of_whole_pod, thousandths
 from moorage.simulation.admission.refused import Refused
@@ -38,13 +39,17 @@ def with_defaults(spec: Json, items: Sequence[Json]) -> Json:
 
 def check_pod(spec: Json, items: Sequence[Json]) -> None:
     """Raise Refused if a pod or one of its containers is out of bounds."""
+    if not items:
+        return
+    containers = (*spec["containers"], *(spec.get("initContainers") or ()))
+    distinct = {as_json(each.get("resources")): each for each in containers}
+    stated = {
+        "Container": [(declared(each), declared_limits(each)) for each in distinct.values()],
+        "Pod": [(of_whole_pod(spec, declared), of_whole_pod(spec, declared_limits))],
+    }
     reasons: list[str] = []
     for item in items:
-        if item["type"] == "Container":
-            for each in (*spec["containers"], *(spec.get("initContainers") or ())):
-                reasons += _out_of_bounds(item, declared(each), declared_limits(each))
-        elif item["type"] == "Pod":
-            requests, limits = of_whole_pod(spec, declared), of_whole_pod(spec, declared_limits)
+        for requests, limits in stated.get(item["type"], ()):
             reasons += _out_of_bounds(item, requests, limits)
     _refuse(reasons)
 

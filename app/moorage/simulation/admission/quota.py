@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import Json
+from moorage.framework.pacing import TimeSlice
 from moorage.kube import kinds
 from moorage.kube.kinds import Kind
 from moorage.kube.pod import Pod
@@ -39,7 +39,9 @@ class _Quota(NamedTuple):
             needs = "; ".join(f"{name} for: {charge.unspecified[name]}" for name in missing)
             raise Refused(f"failed quota: {self.name}: must specify {needs}")
         asked = charge.amounts
-        over = [r for r in self.hard if asked.get(r) and self.used[r] + asked[r] > self.hard[r]]
+        over = [
+            r for r in self.hard.keys() & asked if asked[r] > max(self.hard[r] - self.used[r], 0)
+        ]
         if over:
             requested, used, limited = (
                 ",".join(f"{name}={written(name, amounts[name])}" for name in sorted(over))
@@ -61,10 +63,19 @@ class Quotas:
         )
         """What came and went, so that a quota which is applied later counts it too."""
         self._charges: dict[Hashable, Charge] = {}
+        self._residents: dict[str, list[Charge]] = {}
+        """By namespace, what the pods that were there at the start add up to."""
 
     def bounds(self, namespace: str) -> bool:
         """Whether a namespace has a quota."""
         return bool(quotas_in(namespace, self._sandbox.objects))
+
+    async def add_up(self, namespace: str) -> None:
+        """Count a namespace's pods in slices. Otherwise its first change does so in one go."""
+        if namespace not in self._residents and self.bounds(namespace):
+            time_slice = TimeSlice()
+            for _ in self._adding_up(namespace):
+                await time_slice.yield_if_spent()
 
     def take_pod(self, pod: Pod, template: Hashable) -> None:
         """Count a new pod, or raise Refused. Those of one `template` have the same charge."""
@@ -112,8 +123,8 @@ class Quotas:
             )
         existing = list(self._existing(namespace, {name for q in quotas for name in q.hard}))
         for quota, manifest in zip(quotas, manifests, strict=True):
-            for charge, times in existing:
-                quota.add(charge, times)
+            for charge in existing:
+                quota.add(charge, 1)
             # The cluster's own count has what the state lacks, and the state's may be newer.
             for name, used in thousandths((manifest.get("status") or {}).get("used")).items():
                 quota.used[name] = max(quota.used[name], used)
@@ -121,24 +132,43 @@ class Quotas:
                 quota.add(self._charge(what, template), by)
         return quotas
 
-    def _existing(self, namespace: str, bounded: set[str]) -> Iterator[tuple[Charge, int]]:
-        """Yield the charges of what was there at the start, each with how many have it."""
+    def _existing(self, namespace: str, bounded: set[str]) -> Iterator[Charge]:
+        """Yield the charges of what was there at the start."""
+        for _ in self._adding_up(namespace):
+            pass
+        yield from self._residents[namespace]
         start = self._sandbox.start
-        pods = chain(
-            start.pods_matching(PodSelector(Selector(), frozenset([namespace]))),
-            (pod for pod in start.pending.values() if pod.namespace == namespace),
-        )
-        alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
-        for pod in pods:
-            alike[_likeness(pod)].append(pod)
-        for first, *others in alike.values():
-            yield self._charge(first, None), 1 + len(others)
         for kind in _COUNTED_KINDS:
             words = (kind.plural, "requests.storage") if kind is kinds.CLAIM else (kind.plural,)
             if any(word in name for word in words for name in bounded):
                 for each in start.all(kind):
                     if each["metadata"]["namespace"] == namespace:
-                        yield object_charge(kind, each), 1
+                        yield object_charge(kind, each)
+
+    def _adding_up(self, namespace: str) -> Iterator[None]:
+        """Fill in `_residents` for a namespace, in steps between which the caller may pause."""
+        if namespace in self._residents:
+            return
+        start = self._sandbox.start
+        pods = [
+            *start.pods_matching(PodSelector(Selector(), frozenset([namespace]))),
+            *(pod for pod in start.pending.values() if pod.namespace == namespace),
+        ]
+        # Scopes decide which quotas a pod counts in, so those of equal scopes add up to one charge.
+        totals: defaultdict[tuple[tuple[str, str], ...], Counter[str]] = defaultdict(Counter)
+        alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
+        for pod in pods:
+            alike[_likeness(pod)].append(pod)
+            yield
+        for group in alike.values():
+            charge = self._charge(group[0], None)
+            total = totals[tuple(charge.scopes.items())]
+            for name, amount in charge.amounts.items():
+                total[name] += amount * len(group)
+            yield
+        self._residents[namespace] = [
+            Charge(dict(total), dict(scopes)) for scopes, total in totals.items()
+        ]
 
     def _charge(self, what: Pod | Charge, template: Hashable) -> Charge:
         if isinstance(what, Charge):

@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+LONGEST_REASON = 2_000  # An answer repeats it for every replica.
+
 
 class Refused(Exception):
     """The API server would not store an object. The text is its reason."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason[:LONGEST_REASON] + "..." * (len(reason) > LONGEST_REASON))
 
     @staticmethod
     @contextmanager

@@ -2,17 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from itertools import count
+from typing import NamedTuple
 
 from moorage.documents.faults import Json
+from moorage.framework.pacing import TimeSlice
 from moorage.kube import kinds
 from moorage.kube.pod import Pod
 from moorage.kube.stored_workloads import StoredWorkload
-from moorage.kube.templates import fingerprint, is_made_from
+from moorage.kube.templates import REVISION_LABELS, fingerprint, is_made_from
 from moorage.simulation.admission import Refused
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.member import Member
@@ -25,6 +27,20 @@ class Loss(Enum):
     EVICTED = "evicted from"
     PREEMPTED = "preempted by"
     FAILED = "lost with"
+
+
+class Likeness(NamedTuple):
+    """Whether a pod has all that its workload's templates say."""
+
+    to_stored: bool
+    to_new: bool
+
+    @classmethod
+    def of(cls, pod: Pod, stored: StoredWorkload | None, spec: Json) -> "Likeness":
+        """Compare a pod with the template from before the request, and with the new one."""
+        manifest = pod.manifest
+        to_stored = stored is not None and is_made_from(manifest, stored.spec["template"])
+        return cls(to_stored, is_made_from(manifest, spec["template"]))
 
 
 @dataclass(slots=True)
@@ -40,6 +56,18 @@ class Situation:
     terminating: list[Pod] = field(default_factory=list)
     is_fresh: bool = True
     """Whether the state's counts still hold, since nothing has been simulated for it."""
+    likeness: dict[Pod, Likeness] = field(default_factory=dict)
+
+    async def compare_pods(self, time_slice: TimeSlice) -> None:
+        """Work out each pod's likeness here, since a controller's constructor cannot yield."""
+        by_revision: dict[Hashable, Likeness] = {}
+        for pod in (member.pod for member in self.members):
+            await time_slice.yield_if_spent()
+            revision = tuple(map(pod.labels.get, REVISION_LABELS))
+            key = (pod.owner, revision) if pod.owner and any(revision) else pod
+            if key not in by_revision:
+                by_revision[key] = Likeness.of(pod, self.stored, self.spec)
+            self.likeness[pod] = by_revision[key]
 
 
 class Controller(ABC):
@@ -66,7 +94,7 @@ class Controller(ABC):
         """Why the API server refused the last pod that it tried to make."""
         self.members: dict[Member, None] = {}
         self._freed_names: deque[str] = deque()
-        self._ordinals = count()
+        self._ordinals, self._likeness = count(), situation.likeness
         for member in situation.members:
             self.own(member)
 
@@ -115,10 +143,12 @@ class Controller(ABC):
             return known == self.revision
         if self.stored_revision == self.revision:
             return True
-        manifest = member.pod.manifest
-        if self.stored and is_made_from(manifest, self.stored.spec["template"]):
-            return False
-        return is_made_from(manifest, self.spec["template"])
+        likeness = self.likeness_of(member.pod)
+        return likeness.to_new and not likeness.to_stored
+
+    def likeness_of(self, pod: Pod) -> Likeness:
+        """Return which of its templates a pod could have been made from."""
+        return self._likeness.get(pod) or Likeness.of(pod, self.stored, self.spec)
 
     def revision_of(self, pod: Pod) -> str | None:
         """Return the fingerprint of the template that a pod was made from, if the state tells."""

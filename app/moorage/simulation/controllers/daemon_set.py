@@ -10,7 +10,6 @@ from moorage.kube.names import LONGEST_LABEL
 from moorage.kube.pod import Constraints, Pod
 from moorage.kube.quantity import share_of
 from moorage.kube.taints import repel
-from moorage.kube.templates import is_made_from
 from moorage.simulation.api_server import FIRST_IN_LINE, ApiServer
 from moorage.simulation.controllers.base import Controller, Loss, Situation
 from moorage.simulation.member import Member
@@ -45,6 +44,8 @@ class DaemonSet(Controller):
         self._down = 0
         """How many other nodes keep a pod that is not ready, and never will be."""
         self._must_look = True
+        self._survey: tuple[set[str], set[str]] | None = None
+        self._foreseen = 0
         for member in self.members:
             is_new = only is not None or self.is_up_to_date(member)
             (self._new if is_new else self._old)[member.node or _target_of(member.pod)] = member
@@ -102,11 +103,14 @@ class DaemonSet(Controller):
         if label == newest:
             return self.stored_revision
         # After a rollback, a pod of an earlier generation may have the newest template.
-        return None if is_made_from(pod.manifest, self.spec["template"]) else ""
+        return None if self.likeness_of(pod).to_new else ""
 
-    async def look_at_nodes(self) -> None:
-        """Work out which nodes should have a pod, and delete the pods of those that must not."""
-        self._must_look, template = False, self._template.manifest
+    async def survey(self) -> tuple[set[str], set[str]]:
+        """Return the nodes that should have a pod and those that may keep one, for the next look.
+
+        It raises InvalidInput if that makes too many pods for one request.
+        """
+        template = self._template.manifest
         wishes = Constraints.parse(template["spec"], template["metadata"].get("labels") or {})
         nodes = Nodes(self.api.sandbox.writable())
         mask = nodes.matching(wishes.node_selector)
@@ -116,13 +120,24 @@ class DaemonSet(Controller):
             mask &= nodes.named(name)
         should_run, may_stay = set(), set(self.api.failed)
         for node in nodes.where(mask):
-            if not repel(node.taints, wishes.tolerations):
+            await self.api.time_slice.yield_if_spent()
+            if not (node.taints and repel(node.taints, wishes.tolerations)):
                 should_run.add(node.name)
-            if not repel((t for t in node.taints if t.effect == "NoExecute"), wishes.tolerations):
+                may_stay.add(node.name)
+            elif not repel((t for t in node.taints if t.effect == "NoExecute"), wishes.tolerations):
                 may_stay.add(node.name)
         if self._only is not None:
             should_run = should_run.intersection(self._only).union(self._new)
             may_stay = may_stay.union(self._new)
+        more = max(len(should_run.difference(self._new, self.api.failed)) - self._foreseen, 0)
+        self.api.foreseen.add(more, more * self._template.claim_count, more * self._template.size)
+        self._foreseen, self._survey = self._foreseen + more, (should_run, may_stay)
+        return self._survey
+
+    async def look_at_nodes(self) -> None:
+        """Work out which nodes should have a pod, and delete the pods of those that must not."""
+        should_run, may_stay = self._survey or await self.survey()
+        self._must_look, self._survey = False, None
         self._nodes = dict.fromkeys(sorted(should_run - self.api.failed))
         self._unready = self._nodes.copy()
         for pods in (self._new, self._old):

@@ -156,6 +156,7 @@ class ControllerManager:
         for ref in sorted(found):
             await self._api.time_slice.yield_if_spent()
             if isinstance(controller := self.load(ref, found[ref]), DaemonSet):
+                await controller.survey()
                 await controller.look_at_nodes()
                 if controller.has_pod_for(nodes):
                     self._involve(controller)
@@ -165,7 +166,7 @@ class ControllerManager:
         has_run = False
         if self._api.new_classes:
             await self._wake_users_of_new_classes()
-        while self._wake_refused() or self._due:
+        while await self._wake_refused() or self._due:
             due, self._due, has_run = self._due, {}, True
             for controller in due:
                 await self._api.time_slice.yield_if_spent()
@@ -178,19 +179,24 @@ class ControllerManager:
     def _involve(self, controller: Controller) -> None:
         if controller not in self.involved:
             self.involved[controller] = self._due[controller] = None
+            if not controller.follows_nodes:
+                self._api.foreseen.add(max(controller.wanted - len(controller.members), 0))
             waiting = (each.pod for each in controller.members if not (each.node or each.template))
             self._api.queue.arrived += self._api.claim_for_queue(waiting)
 
-    def _wake_refused(self) -> bool:
+    async def _wake_refused(self) -> bool:
         """Where admission has eased, the workloads that were short of pods try again."""
-        while self._api.loosened:
-            namespace = min(self._api.loosened)
-            self._api.loosened.remove(namespace)
+        api = self._api
+        namespaces, api.loosened = sorted(api.loosened), set()
+        for namespace in namespaces:
+            await api.time_slice.yield_if_spent()
             self._due |= self._refused.pop(namespace, {})
             if namespace not in self._searched:
                 self._searched.add(namespace)
-                refs = filter(self.stored, self._stored_in(namespace))
-                self._due |= dict.fromkeys(map(self.load, refs))
+                for ref in self._stored_in(namespace):
+                    await api.time_slice.yield_if_spent()
+                    if self.stored(ref):
+                        self._due[self.load(ref)] = None
         return bool(self._due)
 
     async def _wake_users_of_new_classes(self) -> None:
