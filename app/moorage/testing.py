@@ -15,6 +15,7 @@ from moorage.documents.faults import Fault, InvalidInput, Json
 from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
 from moorage.framework.registry import load_catalogue, problems
+from moorage.kube.features import FEATURES
 from moorage.kube.kinds import Kind, with_built_in
 from moorage.kube.names import HOSTNAME
 from moorage.placement.requests import read_explain, read_placements
@@ -88,6 +89,8 @@ class Harness:
         plugins: Sequence[type[Plugin]],
         cluster: Iterable[Json],
         args: Mapping[str, Json] | None = None,
+        *,
+        kubernetes_version: str = "1.34",
     ) -> None:
         if faults := [Fault((p.__name__,), problem) for p in plugins for problem in problems(p)]:
             raise InvalidInput(faults)
@@ -97,7 +100,8 @@ class Harness:
         }
         catalogue = _installed() | {each.__name__: each for each in plugins}
         document = {"apiVersion": V1.api_version, "kind": KIND, "profiles": [profile]}
-        self._profiles = Profiles(load(_source(document), catalogue), catalogue)
+        features = FEATURES[kubernetes_version]
+        self._profiles = Profiles(load(_source(document), catalogue, features=features), catalogue)
         body = _source({"pods": [], "cluster": list(cluster)})
         self._objects = read_placements(body, with_built_in(self._profiles.watches)).cluster or []
 

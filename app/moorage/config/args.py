@@ -95,7 +95,7 @@ def _decode(
             findings.fault((*path, field), f'must be "{allowed[0]}", not {shown(value)}')
     try:
         # Read as JSON, strict mode still takes a list for a tuple and a string for an enum.
-        return model.model_validate_json(orjson.dumps(args), strict=True)
+        return model.model_validate_json(orjson.dumps(args), strict=True, context=version.features)
     except ValidationError as error:
         for details in error.errors(include_url=False):
             is_decoding = details["type"] == "extra_forbidden" or details["type"].endswith("_type")

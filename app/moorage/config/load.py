@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import orjson
@@ -20,6 +20,7 @@ from moorage.config.versions import GROUP, KIND, POLICY, V1, VERSIONS, Catalogue
 from moorage.documents.faults import Fault, InvalidInput, Json, shown
 from moorage.documents.source import Source
 from moorage.kube.compact import as_json
+from moorage.kube.features import OLDEST, Features
 
 _STRICT = Leniency()
 
@@ -87,10 +88,13 @@ class Reading:
         return sorted(faults, key=lambda fault: fault.line or 0)
 
 
-def load(source: Source, catalogue: Catalogue, leniency: Leniency = _STRICT) -> Configuration:
+def load(
+    source: Source, catalogue: Catalogue, leniency: Leniency = _STRICT, features: Features = OLDEST
+) -> Configuration:
     """Read and resolve a configuration, or raise InvalidInput with every fault and its line."""
     reading = Reading(source, leniency)
-    version, document, findings = reading.version, reading.document, reading.findings
+    document, findings = reading.document, reading.findings
+    version = replace(reading.version, features=features)
     check_process_settings(document, findings)
     check_extenders(document.extenders, findings)
     check_tls_files(document.extenders, findings)
@@ -98,7 +102,7 @@ def load(source: Source, catalogue: Catalogue, leniency: Leniency = _STRICT) -> 
     if faults := reading.faults():
         raise InvalidInput(faults)
     warnings = reading.placed(findings.warnings)
-    return Configuration(version, document, profiles, warnings, reading.named_plugins())
+    return Configuration(reading.version, document, profiles, warnings, reading.named_plugins())
 
 
 def _only_document(source: Source) -> tuple[int, Json]:

@@ -10,6 +10,7 @@ from moorage.config.expand import expand
 from moorage.config.settings import SETTINGS, Settings
 from moorage.config.versions import KUBE_SCHEDULER, Catalogue, Version
 from moorage.documents.faults import FieldPath, Json, suggestion
+from moorage.kube.features import Features
 from moorage.sdk import PluginArgs
 
 DEFAULT_NAME = "default-scheduler"
@@ -27,6 +28,7 @@ class ResolvedProfile:
     settings: Settings
     ignored_by_scheduler: list[str]
     """What the extenders make kube-scheduler ignore. Moorage counts those of its own entry."""
+    features: Features
 
     def plugin_lists(self) -> Json:
         """Return the plugin names at each point, and at score their weights too."""
@@ -88,6 +90,7 @@ def resolve_profiles(
                 {plugin: args[plugin] for plugin in in_use if plugin in args},
                 settings,
                 ignored,
+                version.features,
             )
         )
         if profile.plugins.queue_sort != written[0].plugins.queue_sort or _sorts_differently(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from moorage.config.points import points_served
+from moorage.kube.features import OLDEST, Features
 from moorage.sdk import Plugin
 
 GROUP = "kubescheduler.config.k8s.io"
@@ -48,6 +49,7 @@ class Version:
     in_tree: Mapping[str, str]
     defaults: Mapping[str, Mapping[str, int]]
     """By section of `plugins`, each default plugin with its weight."""
+    features: Features = OLDEST
 
     @property
     def api_version(self) -> str:

@@ -262,7 +262,10 @@ def _worded(method: Callable[..., object]) -> Callable[..., object]:
 def _build(plugin: type[Plugin], resolved: ResolvedProfile) -> Plugin:
     args = resolved.args[plugin.__name__]
     try:
-        built = plugin(args)
+        built = plugin.__new__(plugin, args)  # type: ignore[call-arg]
+        if plugin.features is Plugin.features:  # A plugin may have its own use for the name.
+            built.features = resolved.features
+        plugin.__init__(built, args)
     except Exception as error:
         what = f"{plugin.__name__} failed to start in profile {resolved.name}"
         raise InvalidInput([fault_from(error, inspect.getfile(plugin), what)]) from None

@@ -4,6 +4,7 @@ from moorage.cluster.selector_index import SelectorIndex
 from moorage.kube import kinds
 from moorage.kube.affinity import NodeAffinityTerms, PodAffinityTerm, SpreadConstraint
 from moorage.kube.duration import Duration, seconds
+from moorage.kube.features import Features
 from moorage.kube.names import (
     HOSTNAME,
     OLD_REGION,
@@ -43,6 +44,7 @@ __all__ = [
     "Claim",
     "Disk",
     "Duration",
+    "Features",
     "HeldVolume",
     "HostPort",
     "NodeAffinityTerms",

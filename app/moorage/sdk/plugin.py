@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from moorage.cluster.columns import Ints, Mask
 from moorage.cluster.state import ClusterView
+from moorage.kube.features import Features
 from moorage.kube.kinds import Kind
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod
@@ -151,6 +152,8 @@ class Plugin:
     Args: ClassVar[type[PluginArgs]] = PluginArgs
     watches: ClassVar[Sequence[Kind]] = ()
     """The kinds that it reads from `state.cluster`, beyond pods and nodes."""
+    features: Features = Features()
+    """The behaviour of the Kubernetes version in use. It is set before `__init__` runs."""
 
     # For a plugin with a `refresh` method. In seconds.
     refresh_every: float = 30

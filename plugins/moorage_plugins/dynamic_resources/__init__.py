@@ -1,0 +1,1 @@
+"""DynamicResources: devices by ResourceClaim."""
