@@ -213,3 +213,15 @@ async def test_work_for_each_running_pod_yields(module, function, body, monkeypa
     await Service([*nodes(2), *quotas(1), *pods]).post("/v1/placements", body)
     assert sum(runs) >= len(pods)
     assert max(runs) <= 2
+
+
+async def test_a_commit_yields_while_it_settles_its_pods(monkeypatch):
+    service, still_held = Service(nodes(1)), []
+
+    async def could_yield(_):
+        if len(service.cluster.pods) == 4:
+            still_held.append(len(service.cluster.holds))
+
+    monkeypatch.setattr(pacing.TimeSlice, "yield_if_spent", could_yield)
+    await service.post("/v1/placements", {"pods": [workload(replicas=4)], "commit": True})
+    assert list(dict.fromkeys(still_held)) == [4, 3, 2, 1, 0]

@@ -68,7 +68,7 @@ class Writer:
             batch.warnings.append(
                 "no pod was placed, so the objects sent with them were not stored"
             )
-        return answer_for(spec, batch.outcome())
+        return answer_for(spec, await batch.outcome())
 
     async def delete_pod(self, key: str) -> Pod | None:
         """Delete a pod and its ephemeral claims in one write, and return it if there was one."""

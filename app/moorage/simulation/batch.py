@@ -83,12 +83,13 @@ class Batch:
                 progress(done, len(queue))
         return [each for each in queue if each.node]
 
-    def outcome(self) -> Outcome:
+    async def outcome(self) -> Outcome:
         """Return the rows of the answer, once the pods have been decided."""
-        outcome = Outcome(warnings=dict.fromkeys(self.warnings))
+        outcome, time_slice = Outcome(warnings=dict.fromkeys(self.warnings)), TimeSlice()
         for workload in self.workloads:
             outcome.row(workload)
         for each in self.placements:
+            await time_slice.yield_if_spent()
             outcome.add(each)
             row = outcome.row(each.workload)
             row.wanted, row.running = row.wanted + 1, row.running + bool(each.node)

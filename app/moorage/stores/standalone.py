@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
+from moorage.framework.pacing import TimeSlice
 from moorage.kube.kinds import Kind, with_built_in
 from moorage.kube.manifests import Parsed, Resource
 from moorage.kube.pod import Pod
@@ -57,7 +58,7 @@ class Standalone:
 
     async def commit(self, holds: Sequence[Hold], objects: Sequence[Resource]) -> None:
         """Store the held pods, what they assume, and those of `objects` that are new."""
-        cluster = self._cluster
+        cluster, time_slice = self._cluster, TimeSlice()
         async with self._writing:
             new = [each for each in objects if not cluster.stored(each.kind, each.key)]
             put: list[Parsed] = [*new]
@@ -65,11 +66,15 @@ class Standalone:
                 if hold.objects:
                     put += cluster.assumed.of(hold.pod.key)
                 put.append(hold.pod)
+                if hold is not holds[-1]:
+                    await time_slice.yield_if_spent()
             await self._database.write(Change(put))
             for each in new:
                 cluster.put(each)
             for hold in holds:
                 cluster.settle(hold)
+                if hold is not holds[-1]:  # A held pod takes the same room as a settled one.
+                    await time_slice.yield_if_spent()
 
     async def write(self, change: Change) -> None:
         """Store a change and then make it in memory, or raise NotStored and make none of it."""
