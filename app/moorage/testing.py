@@ -15,7 +15,7 @@ from moorage.documents.faults import Fault, InvalidInput, Json
 from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
 from moorage.framework.registry import load_catalogue, problems
-from moorage.kube.features import FEATURES
+from moorage.kube.features import features_for
 from moorage.kube.kinds import Kind, with_built_in
 from moorage.kube.names import HOSTNAME
 from moorage.placement.requests import read_explain, read_placements
@@ -80,6 +80,7 @@ class Harness:
     """The default profile, plus `plugins` at weight 1, on a cluster of these objects.
 
     `args` holds each plugin's arguments by its name, as a configuration file spells them.
+    `kubernetes_version`, such as "1.36", says whose behaviour applies, as the flag does.
     For each question the plugins are built, entered and refreshed anew. A fault raises, with the
     plugin's own exception as its cause.
     """
@@ -90,7 +91,7 @@ class Harness:
         cluster: Iterable[Json],
         args: Mapping[str, Json] | None = None,
         *,
-        kubernetes_version: str = "1.34",
+        kubernetes_version: str | None = None,
     ) -> None:
         if faults := [Fault((p.__name__,), problem) for p in plugins for problem in problems(p)]:
             raise InvalidInput(faults)
@@ -100,7 +101,7 @@ class Harness:
         }
         catalogue = _installed() | {each.__name__: each for each in plugins}
         document = {"apiVersion": V1.api_version, "kind": KIND, "profiles": [profile]}
-        features = FEATURES[kubernetes_version]
+        features = features_for(kubernetes_version, "kubernetes_version")
         self._profiles = Profiles(load(_source(document), catalogue, features=features), catalogue)
         body = _source({"pods": [], "cluster": list(cluster)})
         self._objects = read_placements(body, with_built_in(self._profiles.watches)).cluster or []

@@ -1,6 +1,6 @@
 """The NodeName plugin, which applies a pod's `spec.nodeName`."""
 
-from moorage.sdk import CycleState, Nodes, Plugin, Pod, Refusal, ReplicaScope
+from moorage.sdk import CycleState, Nodes, Only, Plugin, Pod, Refusal, ReplicaScope
 
 
 class NodeName(Plugin):
@@ -8,6 +8,9 @@ class NodeName(Plugin):
 
     def replica_scope(self, pod: Pod) -> ReplicaScope:
         return ReplicaScope.NODES
+
+    def pre_filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Only | None:
+        return Only(frozenset([pod.node_name])) if pod.node_name else None
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> Refusal | None:
         if not pod.node_name:

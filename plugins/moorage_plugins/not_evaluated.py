@@ -1,24 +1,14 @@
 """In-tree plugins that a profile may name, and whose rules Moorage does not apply."""
 
-from typing import Annotated
-
-from pydantic import AfterValidator
-
-from moorage.sdk import CycleState, Plugin, PluginArgs, Pod
-from moorage.sdk.kube import Duration, disks, kinds, seconds
-
-
-def _not_negative(duration: str) -> str:
-    if seconds(duration) < 0:
-        raise ValueError(f'must not be negative, as "{duration}" is')
-    return duration
+from moorage.sdk import CycleState, Plugin, Pod
+from moorage.sdk.kube import disks, kinds
+from moorage_plugins.dynamic_resources.args import DynamicResourcesArgs
 
 
 class DynamicResources(Plugin):
     """Not evaluated: Moorage does not allocate ResourceClaims."""
 
-    class Args(PluginArgs):
-        filter_timeout: Annotated[Duration, AfterValidator(_not_negative)] = "10s"
+    Args = DynamicResourcesArgs
 
     def warning(self, state: CycleState, pod: Pod) -> str | None:
         if pod.spec.get("resourceClaims"):
@@ -62,3 +52,26 @@ class CinderLimits(_CloudLimits):
     """Not evaluated: Kubernetes removed it, and NodeVolumeLimits does its work."""
 
     volume_type = "cinder"
+
+
+class _ForPodGroups(Plugin):
+    def warning(self, state: CycleState, pod: Pod) -> str | None:
+        if pod.spec.get("schedulingGroup") or pod.spec.get("workloadRef"):
+            return f"{type(self).__name__} is not evaluated, so the pod's group was not considered"
+        return None
+
+
+class GangScheduling(_ForPodGroups):
+    """Not evaluated: Moorage does not hold back a pod until enough of its group fit."""
+
+
+class TopologyPlacementGenerator(_ForPodGroups):
+    """Not evaluated: Moorage does not keep a pod group within one topology domain."""
+
+
+class PodGroupPodsCount(_ForPodGroups):
+    """Not evaluated: Moorage does not score the placements of a whole pod group."""
+
+
+class DeferredPodScheduling(Plugin):
+    """Not evaluated: it acts only on bound pods that wait to grow, which Moorage does not place."""

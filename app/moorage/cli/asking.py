@@ -9,9 +9,10 @@ from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
 from moorage.documents.faults import Json, invalid
+from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
 from moorage.placement.spec import PlacementSpec
-from moorage.service.assembly import Options, assemble
+from moorage.service.assembly import Options, assemble_with
 from moorage.service.service import Service
 from moorage.simulation.placement import Progress
 
@@ -21,17 +22,27 @@ _LONG_BATCH = 200
 
 
 @asynccontextmanager
-async def ready_service(options: Options, also: Profiles | None = None) -> AsyncIterator[Service]:
+async def ready_service(options: Options) -> AsyncIterator[Service]:
     """Run a service without a server, once its state is loaded or has failed to load."""
+    async with ready_service_with(options) as (service, _):
+        yield service
+
+
+@asynccontextmanager
+async def ready_service_with(
+    options: Options, *others: Source
+) -> AsyncIterator[tuple[Service, list[Profiles]]]:
+    """Like `ready_service`, with the profiles of other configurations for the same state."""
     if options.state and not (options.state.exists() or options.demo or options.cluster):
         raise invalid(f"{options.state} does not exist; seed it with --cluster", "--state")
-    async with await assemble(options, also.watches if also else ()) as service:
+    service, beside = await assemble_with(options, others)
+    async with service:
         for _ in range(LIST_SECONDS * 20):
             health = service.informer.health()
             if not health.unready or health.is_failing:
                 break
             await asyncio.sleep(0.05)
-        yield service
+        yield service, beside
 
 
 def require_nodes(service: Service, spec: PlacementSpec) -> None:

@@ -8,24 +8,28 @@ from typing import Annotated
 import orjson
 import typer
 
-from moorage.cli.common import Format, Output, Plugins
+from moorage.cli.common import Format, KubernetesVersion, Output, Plugins, plain_errors
 from moorage.config.load import Configuration, load
 from moorage.config.versions import Catalogue
 from moorage.documents.faults import Fault, InvalidInput, Json
 from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
 from moorage.framework.registry import load_catalogue
+from moorage.kube.features import Features, features_for
 
 
 def check(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Configuration files.")],
     plugins: Plugins = None,
+    kubernetes_version: KubernetesVersion = None,
     output: Output = Format.TEXT,
 ) -> None:
     """Validate configuration files and show their expanded profiles. Exits 1 if any is invalid."""
+    with plain_errors():
+        features = features_for(kubernetes_version)
     try:
         catalogue = load_catalogue(plugins or [])
-        results = [_result(file, catalogue) for file in files]
+        results = [_result(file, catalogue, features) for file in files]
     except InvalidInput as error:
         results = [error] * len(files)
     for file, result in zip(files, results, strict=True):
@@ -39,9 +43,9 @@ def check(
         raise typer.Exit(1)
 
 
-def _result(file: str, catalogue: Catalogue) -> Configuration | InvalidInput:
+def _result(file: str, catalogue: Catalogue, features: Features) -> Configuration | InvalidInput:
     try:
-        configuration = load(Source.read(Path(file)), catalogue)
+        configuration = load(Source.read(Path(file)), catalogue, features=features)
     except InvalidInput as error:
         return error
     try:
@@ -73,13 +77,11 @@ def _show(file: str, configuration: Configuration) -> None:
     for profile in configuration.profiles:
         print(f"\nprofile {profile.name if profile.name.isprintable() else ascii(profile.name)}")
         scores = [f"{name}:{weight}" for name, weight in profile.weights.items()]
+        width = max(map(len, profile.points)) + 2
         for point, names in (profile.points | {"score": scores}).items():
             if names:
-                print(
-                    textwrap.fill(
-                        f"  {point:<12}{', '.join(names)}", 100, subsequent_indent=" " * 14
-                    )
-                )
+                line = f"  {point:<{width}}{', '.join(names)}"
+                print(textwrap.fill(line, 100, subsequent_indent=" " * (width + 2)))
         print("  pluginConfig")
         for name, args in profile.plugin_config(as_scheduler_reads=True).items():
             if args:

@@ -14,6 +14,7 @@ import typer
 from moorage.cli.logs import printable_lines
 from moorage.documents.faults import InvalidInput
 from moorage.errors import SchedulingError
+from moorage.kube.features import NEWEST, OLDEST
 from moorage.service.assembly import Options
 
 T = TypeVar("T")
@@ -52,6 +53,15 @@ Config = Annotated[
 Plugins = Annotated[
     list[Path] | None, option("--plugins", "A Python file, or a folder of them. Repeatable.")
 ]
+KubernetesVersion = Annotated[
+    str | None,
+    option(
+        "--kubernetes-version",
+        f"Whose behaviour and defaults apply, {OLDEST.version} to {NEWEST.version}. "
+        f"Default: the API server's if attached, else {OLDEST.version}.",
+        metavar="VERSION",
+    ),
+]
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
 WideOutput = Annotated[
     WideFormat, typer.Option("--output", "-o", help="text sums up long tables; wide does not.")
@@ -60,6 +70,7 @@ WideOutput = Annotated[
 
 def _state_flags(
     plugins: Plugins = None,
+    kubernetes_version: KubernetesVersion = None,
     kubeconfig: Annotated[
         str | None, _state("--kubeconfig", "Attach to this kubeconfig's cluster.", metavar="FILE")
     ] = None,
@@ -83,7 +94,17 @@ def _state_flags(
         Path | None, _state("--state", "Keep standalone state in this SQLite file.")
     ] = None,
 ) -> Options:
-    return Options(None, plugins or [], kubeconfig, in_cluster, cluster or [], demo, state, context)
+    return Options(
+        None,
+        plugins or [],
+        kubeconfig,
+        in_cluster,
+        cluster or [],
+        demo,
+        state,
+        context,
+        kubernetes_version=kubernetes_version,
+    )
 
 
 def with_state_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli import tables
-from moorage.cli.asking import print_json, progress_bar, ready_service, require_nodes
+from moorage.cli.asking import print_json, progress_bar, ready_service_with, require_nodes
 from moorage.cli.common import WideFormat, WideOutput, run, with_state_flags
 from moorage.cli.comparison import SIDES, Outcome, compared, print_comparison
 from moorage.cli.question import (
@@ -22,7 +22,7 @@ from moorage.documents.source import Source
 from moorage.framework.lifecycle import running_plugins
 from moorage.kube.kinds import with_built_in
 from moorage.placement.placer import what_if
-from moorage.service.assembly import Options, load_profiles
+from moorage.service.assembly import Options
 
 _Configuration = Annotated[Path, typer.Argument(help="A scheduler configuration.")]
 
@@ -64,8 +64,10 @@ def compare(
 
 
 async def _under_both(options: Options, after: Path, question: Question, asked: list[str]) -> Json:
-    other = load_profiles(Source.read(after), options.catalogue())
-    async with ready_service(options, other) as service, running_plugins(other, service.cluster):
+    async with (
+        ready_service_with(options, Source.read(after)) as (service, (other,)),
+        running_plugins(other, service.cluster),
+    ):
         known, sides = with_built_in([*service.profiles.watches, *other.watches]), []
         for profiles, names in ((service.profiles, asked[:1]), (other, asked[-1:])):
             spec = question.to_place(known, profiles.operators)  # Each may define its own kinds.

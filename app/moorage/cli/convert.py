@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from moorage.cli.common import Plugins, plain_errors
+from moorage.cli.common import KubernetesVersion, Plugins, plain_errors
 from moorage.config.convert import as_v1
 from moorage.config.load import load
 from moorage.config.policy.selection import Leniency
 from moorage.documents.source import Source
 from moorage.documents.yaml_text import as_yaml
 from moorage.framework.registry import load_catalogue
+from moorage.kube.features import features_for
 
 
 def convert(
@@ -24,12 +25,14 @@ def convert(
         typer.Option("--merge", help="Join a Policy's custom entries of one kind, as 1.22 did."),
     ] = False,
     plugins: Plugins = None,
+    kubernetes_version: KubernetesVersion = None,
 ) -> None:
     """Print an older configuration as a v1 file that a current kube-scheduler runs."""
     with plain_errors():
+        features = features_for(kubernetes_version)
         leniency = Leniency(drop_retired=True, merge=merge)
         catalogue = load_catalogue(plugins or [])
-        configuration = load(Source.read(file), catalogue, leniency)
+        configuration = load(Source.read(file), catalogue, leniency, features)
         document, notes = as_v1(configuration, catalogue)
     for note in (*configuration.warnings, *notes):
         print(f"warning: {note}", file=sys.stderr)

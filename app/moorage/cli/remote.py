@@ -27,6 +27,7 @@ _CONNECT_SECONDS = 10
 _LOCAL_FLAGS = (
     "config",
     "plugins",
+    "kubernetes_version",
     "kubeconfig",
     "context",
     "in_cluster",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from moorage.cli.common import plain_errors
+from moorage.cli.common import KubernetesVersion, plain_errors
 from moorage.config.attachment import DEFAULT_URL, attachment, moorage_entry
 from moorage.config.audit import audit
 from moorage.config.compatibility import check_compatibility
@@ -15,6 +15,7 @@ from moorage.config.rules import check_tls_files
 from moorage.documents.source import Source
 from moorage.documents.yaml_text import as_yaml
 from moorage.framework.registry import load_catalogue
+from moorage.kube.features import Features, features_for
 
 _Text = str | None
 
@@ -39,10 +40,13 @@ def scheduler_config(
     ca_file: Annotated[_Text, typer.Option(help="The CA of Moorage's certificate.")] = None,
     cert_file: Annotated[_Text, typer.Option(help="kube-scheduler's client certificate.")] = None,
     key_file: Annotated[_Text, typer.Option(help="That certificate's key.")] = None,
+    kubernetes_version: KubernetesVersion = None,
 ) -> None:
     """Print the kube-scheduler configuration that attaches Moorage safely."""
+    with plain_errors():
+        features = features_for(kubernetes_version)
     if check:
-        _check(check, url)
+        _check(check, url, features)
         return
     files = {"caFile": ca_file, "certFile": cert_file, "keyFile": key_file}
     tls = {field: file for field, file in files.items() if file}
@@ -53,10 +57,10 @@ def scheduler_config(
     print(as_yaml(document), end="")
 
 
-def _check(file: Path, url: str | None) -> None:
+def _check(file: Path, url: str | None, features: Features) -> None:
     with plain_errors():
         reading = Reading(Source.read(file))
-        check_compatibility(reading, load_catalogue())
+        check_compatibility(reading, load_catalogue(), features)
     check_tls_files(reading.document.extenders, reading.findings)
     audit(reading, url)
     faults, warnings = reading.faults(), reading.placed(reading.findings.warnings)

@@ -17,6 +17,7 @@ from moorage.cluster.table import NodeTable
 from moorage.documents.faults import Json
 from moorage.kube import kinds
 from moorage.kube.affinity import PodAffinityTerm
+from moorage.kube.features import OLDEST, Features
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Parsed, Resource
 from moorage.kube.node import Node
@@ -104,8 +105,9 @@ class NodesOnly(ClusterView):
 class Cluster(ClusterView):
     """The whole state, with the methods that change it. It does no I/O."""
 
-    def __init__(self, objects: Iterable[Parsed] = ()) -> None:
+    def __init__(self, objects: Iterable[Parsed] = (), features: Features = OLDEST) -> None:
         super().__init__()
+        self._features = features
         self.version = 0
         """Rises with each change that could alter a decision."""
         self.unread_by_plugins: frozenset[str] = frozenset()
@@ -139,6 +141,14 @@ class Cluster(ClusterView):
     def pods(self) -> ForkMap[str, Pod]:
         """Every pod by `namespace/name`: bound, held or pending."""
         return self._pods
+
+    def count_by(self, features: Features) -> None:
+        """Count the requests of resizing pods as this version of Kubernetes does, from now on."""
+        if features != self._features:
+            self._features = features
+            for pod in list(self._pods.values()):
+                if pod.key not in self.holds and (recounted := pod.counted_by(features)) is not pod:
+                    self._set_pod(pod.key, recounted)
 
     def forget_derived(self) -> None:
         """Drop the columns and indexes that plugins made, as when those plugins are replaced."""
@@ -200,6 +210,7 @@ class Cluster(ClusterView):
 
     def put_pod(self, pod: Pod) -> None:
         """Add or replace a pod. A hold lasts until its own pod shows up bound."""
+        pod = pod.counted_by(self._features)
         if pod.key in self.holds and (held := self._pods.get(pod.key)):
             if not (pod.node_name and held.is_same(pod)):
                 self.holds[pod.key] = pod

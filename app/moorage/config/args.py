@@ -9,7 +9,7 @@ from moorage.config.decode import Findings
 from moorage.config.expand import no_effect
 from moorage.config.schema import PluginConfig
 from moorage.config.settings import SETTINGS
-from moorage.config.versions import CLOUD_LIMITS, KUBE_SCHEDULER, VERSIONS, Version
+from moorage.config.versions import CLOUD_LIMITS, VERSIONS, Version
 from moorage.documents.faults import Fault, FieldPath, nearest, shown
 from moorage.documents.validation import describe
 from moorage.sdk import PluginArgs
@@ -88,7 +88,7 @@ def _decode(
         findings.fault(path, f"must be an object, not {shown(args)}")
         return None
     args = dict(args)
-    api_versions = [version.api_version] if version is KUBE_SCHEDULER else list(VERSIONS)
+    api_versions = [version.api_version] if version.is_kube_scheduler else list(VERSIONS)
     for field, allowed in (("kind", [f"{name}Args"]), ("apiVersion", api_versions)):
         is_own = field in {each.alias for each in model.model_fields.values()}
         if not is_own and (value := args.pop(field, allowed[0])) not in allowed:

@@ -14,18 +14,21 @@ from pydantic import BaseModel, ValidationError
 
 from moorage.config.attachment import is_lease_name
 from moorage.config.decode import Findings
+from moorage.config.expand import no_such_point
 from moorage.config.load import Reading
+from moorage.config.points import GROUP_POINTS
 from moorage.config.resolve import resolve_profiles
 from moorage.config.rules import check_extenders, check_process_settings
 from moorage.config.schema import Document, LeaderElection, TLSConfig
-from moorage.config.versions import KUBE_SCHEDULER, POLICY, V1, V1_POINTS, Catalogue
+from moorage.config.versions import KUBE_SCHEDULER, POLICY, V1, Catalogue, Version
 from moorage.documents.faults import FieldPath, shown
 from moorage.documents.validation import describe
 from moorage.kube.duration import seconds
+from moorage.kube.features import OLDEST, Features
 from moorage.sdk import PluginArgs
 
 # By point and earlier point: the plugins that fail every pod there without the earlier step.
-PREREQUISITES = {
+PREREQUISITES: dict[tuple[str, str], tuple[str, ...]] = {
     ("filter", "preFilter"): (
         "NodePorts",
         "NodeResourcesFit",
@@ -34,19 +37,27 @@ PREREQUISITES = {
         "PodTopologySpread",
         "InterPodAffinity",
         "DynamicResources",
+        "NodeDeclaredFeatures",
     ),
+    ("score", "preFilter"): ("DynamicResources",),
     ("score", "preScore"): ("TaintToleration", "PodTopologySpread", "InterPodAffinity"),
     ("reserve", "preFilter"): ("VolumeBinding", "DynamicResources"),
     ("preBind", "preFilter"): ("VolumeBinding", "DynamicResources"),
     ("preBind", "reserve"): ("VolumeBinding",),
+}
+_TO_SCORE_STORAGE = {
+    (point, "preFilter"): (*PREREQUISITES.get((point, "preFilter"), ()), "VolumeBinding")
+    for point in ("preScore", "score")
 }
 _CONTENT_TYPES = ("application/vnd.kubernetes.protobuf", "application/json", "application/yaml")
 _DURATIONS = ("leaseDuration", "renewDeadline", "retryPeriod", "httpTimeout")
 _NULL = object()
 
 
-def check_compatibility(reading: Reading, catalogue: Catalogue) -> None:
-    """Add to the reading's findings all that would stop kube-scheduler 1.34."""
+def check_compatibility(
+    reading: Reading, catalogue: Catalogue, features: Features = OLDEST
+) -> None:
+    """Add to the reading's findings all that would stop this version of kube-scheduler."""
     document, findings = reading.document, reading.findings
     check_process_settings(document, findings)
     check_extenders(document.extenders, findings)
@@ -56,12 +67,13 @@ def check_compatibility(reading: Reading, catalogue: Catalogue) -> None:
         findings.fault((field,), f"a current kube-scheduler cannot load {name}; {remedy}")
         return
     _check_syntax(reading)
-    in_tree = {name: catalogue[name] for name in V1_POINTS}
-    for index, profile in enumerate(resolve_profiles(document, KUBE_SCHEDULER, in_tree, findings)):
-        for name, point, earlier in missing_steps(profile.points):
+    version = KUBE_SCHEDULER.under(features)
+    in_tree = {name: catalogue[name] for name in version.in_tree}
+    for index, profile in enumerate(resolve_profiles(document, version, in_tree, findings)):
+        for name, point, earlier in missing_steps(profile.points, features):
             message = f'"{name}" fails every pod at {point} unless it runs here; enable it'
             findings.fault(("profiles", index, "plugins", earlier), message)
-    _check_empty_fields(reading, in_tree)
+    _check_empty_fields(reading, version, in_tree)
     _check_connection(document, findings)
     if document.leader_election.leader_elect:
         _check_election(document.leader_election, findings)
@@ -69,9 +81,12 @@ def check_compatibility(reading: Reading, catalogue: Catalogue) -> None:
         _check_pem(extender.tls_config, ("extenders", index, "tlsConfig"), findings)
 
 
-def missing_steps(points: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str, str]]:
+def missing_steps(
+    points: Mapping[str, Sequence[str]], features: Features
+) -> Iterator[tuple[str, str, str]]:
     """Yield each plugin that runs at a point without a step it needs: name, point, that step."""
-    for (point, earlier), plugins in PREREQUISITES.items():
+    prerequisites = PREREQUISITES | (_TO_SCORE_STORAGE if features.storage_capacity_scoring else {})
+    for (point, earlier), plugins in prerequisites.items():
         for name in points[point]:
             if name in plugins and name not in points[earlier]:
                 yield name, point, earlier
@@ -116,7 +131,7 @@ def _fields(mapping: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
                 yield from _fields(merged)
 
 
-def _check_empty_fields(reading: Reading, in_tree: Catalogue) -> None:
+def _check_empty_fields(reading: Reading, version: Version, in_tree: Catalogue) -> None:
     """Report the null fields that kube-scheduler does not take for absent ones."""
     written = _nulls_marked(reading.written)
     parts: list[tuple[type[BaseModel], Any, FieldPath]] = [(Document, written, ())]
@@ -129,7 +144,7 @@ def _check_empty_fields(reading: Reading, in_tree: Catalogue) -> None:
                 parts.append((plugin.Args, args, at))
     for model, value, path in parts:
         try:
-            model.model_validate(value)
+            model.model_validate(value, context=version.features)
         except ValidationError as error:
             for details in error.errors(include_url=False):
                 if details["input"] is not _NULL:
@@ -137,7 +152,9 @@ def _check_empty_fields(reading: Reading, in_tree: Catalogue) -> None:
                 if details["type"] == "extra_forbidden":
                     fault = describe(model, details)
                     reading.findings.fault((*path, *fault.path), fault.message)
-                elif details["loc"][-1] in _DURATIONS:
+                elif (field := details["loc"][-1]) in GROUP_POINTS and field not in version.points:
+                    reading.findings.fault(details["loc"], no_such_point(str(field), version))
+                elif field in _DURATIONS:
                     reading.findings.fault(details["loc"], "has no value; write one, or remove it")
 
 

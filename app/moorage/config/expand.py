@@ -1,13 +1,15 @@
 """From a profile's `plugins` to the list that runs at each extension point."""
 
 from collections.abc import Mapping
+from itertools import dropwhile
 from typing import NamedTuple
 
 from moorage.config.decode import Findings
-from moorage.config.points import POINTS
+from moorage.config.points import GROUP_POINTS
 from moorage.config.schema import Plugins, PluginSet
-from moorage.config.versions import CLOUD_LIMITS, IN_TREE, KUBE_SCHEDULER, Version
+from moorage.config.versions import CLOUD_LIMITS, IN_TREE, KUBE_SCHEDULER, V1, Version
 from moorage.documents.faults import FieldPath, nearest
+from moorage.kube.features import FEATURES
 
 _NEEDED = {"queueSort": "PrioritySort", "bind": "DefaultBinder"}
 _WITHOUT_SUCCESSOR = {
@@ -42,6 +44,11 @@ def expand(
 ) -> Expansion:
     """Merge a profile's `plugins` with the version's defaults, and expand multiPoint."""
     sections = plugins.by_section()
+    for point in GROUP_POINTS:
+        if point not in version.points:
+            del sections[point]
+            if plugins.is_written(point):
+                findings.fault((*path, point), no_such_point(point, version))
     if "multiPoint" not in version.defaults:
         if sections["multiPoint"] != PluginSet():
             findings.warn((*path, "multiPoint"), f"{version.name} ignores multiPoint; use v1")
@@ -51,7 +58,9 @@ def expand(
         _check_disabled(section, known, (*path, name), findings)
         entries = _merge(version.defaults.get(name, {}), section, (*path, name))
         merged[name] = [e for e in entries if _is_known(e, name, version, known, findings)]
-    points = {point: _order(point, merged, sections[point], known, findings) for point in POINTS}
+    points = {
+        point: _order(point, merged, sections[point], known, findings) for point in version.points
+    }
     for point, usual in _NEEDED.items():
         if not points[point] and not sections[point].enabled:
             remedy = f"add under `plugins`:\n  {point}:\n    enabled: [{{name: {usual}}}]"
@@ -137,15 +146,20 @@ def _is_known(
     if name in known and (section == "multiPoint" or section in known[name]):
         return True
     if name in known:
-        points = ", ".join(point for point in POINTS if point in known[name])
+        points = ", ".join(point for point in version.points if point in known[name])
         message = f'"{name}" does not implement {section}; its points are {points}'
+        if later := _gaining(name, section, version):
+            message += f", and it gains {section} {_comes_with(later)}"
+    elif later := _gaining(name, None, version):
+        lacks = f'Kubernetes {version.features.version} has no plugin "{name}"'
+        message = f"{lacks}; it comes {_comes_with(later)}"
     elif not name:
         message = "is required"
     elif name == "*":
         message = '"*" can only be disabled; name each plugin to enable'
     elif name in CLOUD_LIMITS:
         message = f'"{name}" was removed from v1; NodeVolumeLimits does its work'
-    elif version is KUBE_SCHEDULER:
+    elif version.is_kube_scheduler:
         message = _not_in_kube_scheduler(name)
     elif name in IN_TREE:
         message = f'"{name}" is not in this version of the configuration; use v1'
@@ -155,6 +169,29 @@ def _is_known(
         message = f'there is no plugin "{name}"; {remedy}'
     findings.fault((*entry.path, "name"), message)
     return False
+
+
+def no_such_point(point: str, version: Version) -> str:
+    """Return the fault for one of the GROUP_POINTS in a version that lacks it."""
+    if version.name != V1.name:
+        return f"{version.name} has no such field; use v1"
+    first = next(name for name, each in FEATURES.items() if point in V1.under(each).points)
+    lacks = f"unknown field in Kubernetes {version.features.version}"
+    return f"{lacks}; this extension point comes {_comes_with(first)}"
+
+
+def _gaining(plugin: str, point: str | None, version: Version) -> str | None:
+    """Return the first later Kubernetes that has the plugin, at the point if one is given."""
+    names = list(FEATURES) if version.name == V1.name else []
+    for name in dropwhile(version.features.version.__ne__, names):
+        points = FEATURES[name].added_points.get(plugin, "").split()
+        if points and (point is None or point in points):
+            return name
+    return None
+
+
+def _comes_with(kubernetes: str) -> str:
+    return f"with --kubernetes-version {kubernetes}"
 
 
 def _not_in_kube_scheduler(name: str) -> str:

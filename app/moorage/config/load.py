@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import orjson
@@ -35,6 +35,7 @@ class Configuration:
     warnings: list[Fault]
     named_plugins: frozenset[str]
     """Those that the file itself asks for, and not its version's defaults."""
+    features: Features
 
     @cached_property
     def hash(self) -> str:
@@ -94,7 +95,7 @@ def load(
     """Read and resolve a configuration, or raise InvalidInput with every fault and its line."""
     reading = Reading(source, leniency)
     document, findings = reading.document, reading.findings
-    version = replace(reading.version, features=features)
+    version = reading.version.under(features)
     check_process_settings(document, findings)
     check_extenders(document.extenders, findings)
     check_tls_files(document.extenders, findings)
@@ -102,7 +103,9 @@ def load(
     if faults := reading.faults():
         raise InvalidInput(faults)
     warnings = reading.placed(findings.warnings)
-    return Configuration(reading.version, document, profiles, warnings, reading.named_plugins())
+    return Configuration(
+        reading.version, document, profiles, warnings, reading.named_plugins(), features
+    )
 
 
 def _only_document(source: Source) -> tuple[int, Json]:

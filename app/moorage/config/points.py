@@ -34,6 +34,8 @@ METHODS = {
     "post_bind": Method("postBind", "state, pod, node", may_wait=True),
 }
 POINTS = tuple(dict.fromkeys(method.point for method in METHODS.values()))
+GROUP_POINTS = ("placementGenerate", "placementScore", "podGroupPostFilter")
+"""Newer versions have these for groups of pods. A file may name them, and nothing runs there."""
 
 
 def points_served(plugin: type[Plugin]) -> frozenset[str]:

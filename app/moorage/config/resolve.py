@@ -7,8 +7,9 @@ from moorage.config.args import resolve_args
 from moorage.config.attachment import left_to_others
 from moorage.config.decode import Findings
 from moorage.config.expand import expand
+from moorage.config.points import points_served
 from moorage.config.settings import SETTINGS, Settings
-from moorage.config.versions import KUBE_SCHEDULER, Catalogue, Version
+from moorage.config.versions import NEWER_PLUGINS, Catalogue, Version
 from moorage.documents.faults import FieldPath, Json, suggestion
 from moorage.kube.features import Features
 from moorage.sdk import PluginArgs
@@ -74,6 +75,9 @@ def resolve_profiles(
         points, weights, in_use = expand(
             profile.plugins, version, known, (*path, "plugins"), findings
         )
+        for plugin in in_use if not version.is_kube_scheduler else ():
+            if plugin in NEWER_PLUGINS and not points_served(catalogue[plugin]):
+                findings.warn((*path, "plugins"), f"Moorage does not evaluate {plugin}")
         at = (*path, "pluginConfig")
         args = resolve_args(profile.plugin_config, in_use, models, version, at, findings)
         if ignored and "NodeResourcesFit" not in (*in_use, *args):
@@ -105,7 +109,7 @@ def _left_to_others(document: schema.Document, version: Version, findings: Findi
     names = []
     for path, name in left_to_others(document.extenders):
         names.append(name)
-        if version is not KUBE_SCHEDULER:  # That file need not be Moorage's too.
+        if not version.is_kube_scheduler:  # That file need not be Moorage's too.
             outcome = f'and does not count "{name}"'
             findings.warn(path, f"Moorage takes this entry for another extender's, {outcome}")
     return names

@@ -48,10 +48,17 @@ class Plugins(Section):
     pre_bind: PluginSet = PluginSet()
     bind: PluginSet = PluginSet()
     post_bind: PluginSet = PluginSet()
+    placement_generate: PluginSet = PluginSet()
+    placement_score: PluginSet = PluginSet()
+    pod_group_post_filter: PluginSet = PluginSet()
 
     def by_section(self) -> dict[str, PluginSet]:
         """Return the sets by their names in the file."""
         return {to_camel(name): section for name, section in self}
+
+    def is_written(self, section: str) -> bool:
+        """Return whether the file has a set of this name, even an empty one."""
+        return section in map(to_camel, self.model_fields_set)
 
 
 class PluginConfig(Section):

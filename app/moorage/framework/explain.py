@@ -32,13 +32,17 @@ async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
         trial = Preemption(profile, cluster, pod, names)
         if nomination := await trial.nominate(filtered.state):
             answer["preemption"] = _preemption(nomination)
-            count, name = len(nomination.victims), nomination.node
-            answer["message"] += (
-                f" preemption: evicting {count} pod(s) from {name} would make room."
-            )
+            answer["message"] += f" preemption: {_in_words(nomination, profile)}"
         if trial.cut_short:
             answer["warnings"].append("preemption ran out of time before it had tried every node")
     return answer
+
+
+def _in_words(nomination: Nomination, profile: Profile) -> str:
+    count, name = len(nomination.victims), nomination.node
+    if profile.resolved.features.reports_preemption:
+        return f"found a potential placement for pod on node {name}, preempting {count} victims"
+    return f"evicting {count} pod(s) from {name} would make room."
 
 
 def _preemption(nomination: Nomination) -> Json:

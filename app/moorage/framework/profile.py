@@ -184,7 +184,7 @@ class Profiles:
 
     def __init__(self, configuration: Configuration, catalogue: Catalogue) -> None:
         self.configuration, self.catalogue = configuration, catalogue
-        self.in_use = InUse()
+        self.features, self.in_use = configuration.features, InUse()
         self._by_name = {
             each.name: Profile(each, catalogue, configuration.hash, self.in_use)
             for each in configuration.profiles

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from moorage.config.points import METHODS, points_served
 from moorage.config.settings import SETTINGS
-from moorage.config.versions import IN_TREE
+from moorage.config.versions import NEWER_PLUGINS, is_in_tree
 from moorage.documents.faults import Fault, InvalidInput, nearest
 from moorage.sdk import Kind, Plugin, PluginArgs
 
@@ -30,8 +30,10 @@ def load_catalogue(paths: Iterable[Path] = ()) -> dict[str, type[Plugin]]:
     for file in dict.fromkeys(file for path in paths for file in _files(path, faults)):
         found += _defined_in(file, faults)
     catalogue: dict[str, type[Plugin]] = {}
+    replaced = NEWER_PLUGINS & {each.__name__ for each in found if not is_in_tree(each)}
     for plugin in found:
-        name = plugin.__name__
+        if (name := plugin.__name__) in replaced and is_in_tree(plugin):
+            continue
         faults += [_fault_at(plugin, f"{name}: {problem}") for problem in problems(plugin)]
         if name == SETTINGS or catalogue.setdefault(name, plugin) is not plugin:
             faults.append(_fault_at(plugin, f'the name "{name}" is taken; rename the class'))
@@ -72,7 +74,7 @@ def problems(plugin: type[Plugin]) -> Iterator[str]:
             yield f"write async def {name}(self{', *error' if parameters else ''})"
     misnamed = list(_misnamed(plugin))
     yield from misnamed
-    if not (points_served(plugin) or misnamed or plugin.__name__ in IN_TREE):
+    if not (points_served(plugin) or misnamed or is_in_tree(plugin)):
         yield f"it has no extension point; define one of {', '.join(METHODS)}"
     for name, method in METHODS.items():
         if not hasattr(plugin, name):

@@ -260,9 +260,10 @@ class CSINode(Object, total=False):
 
 
 class CSIDriverSpec(TypedDict, total=False):
-    """Whether a driver publishes its free capacity for scheduling to check."""
+    """Whether a driver publishes its free capacity for scheduling to check, and must be there."""
 
     storageCapacity: bool | None
+    preventPodSchedulingIfMissing: bool | None
 
 
 class CSIDriver(Object, total=False):

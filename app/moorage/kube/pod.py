@@ -23,7 +23,8 @@ from moorage.kube.affinity import (
 )
 from moorage.kube.compact import PRIVATE, packed, shared, shared_mapping, trimmed_metadata, without
 from moorage.kube.defaults import default_pod
-from moorage.kube.resources import Amounts, is_sidecar, pod_requests
+from moorage.kube.features import Features
+from moorage.kube.resources import Amounts, is_resizing, is_sidecar, pod_requests
 from moorage.kube.selectors import Labels, Selector
 from moorage.kube.siblings import Base, base_for
 from moorage.kube.taints import Toleration
@@ -32,7 +33,8 @@ from moorage.kube.volumes import Claim, Disk, claims, disks, with_claims
 ANY_IP = "0.0.0.0"
 
 _NOTHING: Mapping[object, Any] = MappingProxyType({})
-_RESIZE_FIELDS = ("name", "resources", "allocatedResources")
+_GRANTED_FIELDS = ("resources", "allocatedResources")
+_RESIZE_FIELDS = ("name", *_GRANTED_FIELDS)
 _TELLING_CONDITIONS = ("PodResizePending", "DisruptionTarget")
 
 
@@ -88,6 +90,7 @@ class Pod:
         "_base",
         "_constraints",
         "_family",
+        "_is_resizing",
         "_manifest",
         "_was_refused",
         "affinity_terms",
@@ -144,6 +147,7 @@ class Pod:
         self.resident_scoring_requests = (
             self.scoring_requests if resident is arriving else shared_mapping(resident)
         )
+        self._is_resizing = bool(self.node_name and status) and is_resizing(spec, status)
         self.owner = _owner(owners) if (owners := metadata.get("ownerReferences")) else None
         self.is_unready = bool(self.node_name and status) and _is_unready(status)
         """Whether it has a node, and its status says that it is Pending or not Ready."""
@@ -241,6 +245,20 @@ class Pod:
     def adds_nothing_to(self, older: "Pod") -> bool:
         """Whether two compacted versions of a pod differ in nothing that is kept."""
         return _kept_of(self) == _kept_of(older)
+
+    def counted_by(self, features: Features) -> "Pod":
+        """Return this pod with a resize counted as a version does. A new pod follows 1.34."""
+        if not self._is_resizing:
+            return self
+        manifest = self.manifest
+        counted = pod_requests(manifest["spec"], manifest["status"], features)
+        if counted == (self.requests, self.scoring_requests, self.resident_scoring_requests):
+            return self
+        twin = self._copy()
+        twin.requests, twin.scoring_requests, twin.resident_scoring_requests = map(
+            shared_mapping, counted
+        )
+        return twin
 
     def replica(
         self, name: str, labels: Labels | None = None, claims: Mapping[str, str] | None = None
@@ -407,8 +425,11 @@ def _trimmed(manifest: Json) -> Json:
 
 def _trimmed_status(status: Json) -> Json:
     kept: Json = {f: status[f] for f in ("phase", "nominatedNodeName", "startTime") if f in status}
+    kept |= {f: status[f] for f in _GRANTED_FIELDS if f in status}
     for field in ("containerStatuses", "initContainerStatuses"):
-        if reports := [r for r in status.get(field) or () if r.get("resources") is not None]:
+        if reports := [
+            r for r in status.get(field) or () if not r.keys().isdisjoint(_GRANTED_FIELDS)
+        ]:
             kept[field] = [{f: each[f] for f in _RESIZE_FIELDS if f in each} for each in reports]
     conditions = status.get("conditions") or ()
     telling = [c for c in conditions if c.get("type") in _TELLING_CONDITIONS or _parks(c)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 from moorage.documents.faults import Json
+from moorage.kube.features import OLDEST, Features
 from moorage.kube.names import is_counted_resource
 from moorage.kube.quantity import amount, milli_of_scalar
 
@@ -11,6 +12,7 @@ Amounts: TypeAlias = Mapping[str, int]
 """By resource name: millicores for cpu, bytes or whole units for the rest."""
 
 Thousandths: TypeAlias = dict[str, int]
+_Adjustment: TypeAlias = Callable[[Thousandths], Thousandths]
 
 # In thousandths: what scoring assumes of a container that names no request, so that
 # best-effort pods do not all pile onto one node.
@@ -67,26 +69,43 @@ def peak(spec: Json, requests_of: Callable[[Json], Thousandths] = declared) -> T
     return _larger(running, most) if most else running
 
 
-def pod_requests(spec: Json, status: Json) -> tuple[Amounts, Amounts, Amounts]:
+def pod_requests(
+    spec: Json, status: Json, features: Features = OLDEST
+) -> tuple[Amounts, Amounts, Amounts]:
     """Return the true requests, then cpu and memory as scored: on arrival, and once resident."""
-    requests_of, lacking = _resizing(spec, status), []
+    lacking = []
 
-    def noting_gaps(container: Json) -> Thousandths:
-        requests = requests_of(container)
+    def noting_gaps(requests: Thousandths) -> Thousandths:
         if "cpu" not in requests or "memory" not in requests:
-            lacking.append(container)
+            lacking.append(requests)
         return requests
 
-    requests, whole_pod = peak(spec, noting_gaps), {}
-    if spec.get("resources"):
-        whole_pod = {name: n for name, n in declared(spec).items() if is_pod_level(name)}
+    of_containers = _by_totals if features.resize_by_totals else _by_container
+    requests = of_containers(spec, status, noting_gaps)
+    whole_pod = _pod_level(spec, status, features) if spec.get("resources") else {}
     actual = _total(requests | whole_pod, spec)
     if not (lacking or whole_pod):
         return actual, actual, actual
     # kube-scheduler 1.34 scores an arriving pod by its containers alone. Once resident, its
     # pod-level requests count, and it is assumed to take only what nothing in it names.
-    arriving = _total(peak(spec, lambda container: ASSUMED | requests_of(container)), spec)
+    arriving = _total(of_containers(spec, status, ASSUMED.__or__), spec)
     return actual, arriving, (arriving | actual if whole_pod else arriving)
+
+
+def is_resizing(spec: Json, status: Json) -> bool:
+    """Whether a pod's status may hold other requests than its spec, which versions count apart."""
+    if _is_infeasible(status):
+        return True
+    reports = _reports(status)
+    for container in (*spec["containers"], *(spec.get("initContainers") or ())) if reports else ():
+        stated = (container.get("resources") or {}).get("requests")
+        for reported in _reported(reports.get(container.get("name")) or {}):
+            if reported is not None and reported != stated:
+                return True
+    if status.get("resources") is None:
+        return False
+    total = peak(spec)
+    return bool(spec.get("resources")) or _larger(_granted(status), total) != total
 
 
 def _total(requests: Thousandths, spec: Json) -> dict[str, int]:
@@ -95,29 +114,76 @@ def _total(requests: Thousandths, spec: Json) -> dict[str, int]:
     return {name: amount(name, n) for name, n in requests.items() if is_counted_resource(name)}
 
 
-def _resizing(spec: Json, status: Json) -> Callable[[Json], Thousandths]:
+def _by_container(spec: Json, status: Json, adjusted: _Adjustment) -> Thousandths:
     """While a resize is under way, a container takes the larger of its old and new requests."""
-    reports = (status.get("containerStatuses") or []) + (status.get("initContainerStatuses") or [])
+    reports = {n: each for n, each in _reports(status).items() if each.get("resources") is not None}
     if not reports:
-        return declared
-    by_name = {each.get("name"): each for each in reports if each.get("resources") is not None}
-    if not by_name:
-        return declared
+        return peak(spec, lambda container: adjusted(declared(container)))
     for container in spec.get("initContainers") or ():
         if not is_sidecar(container):
-            by_name.pop(container.get("name"), None)
-    infeasible = any(
-        each.get("type") == "PodResizePending" and each.get("reason") == "Infeasible"
-        for each in status.get("conditions") or ()
-    )
+            reports.pop(container.get("name"), None)
+    infeasible = _is_infeasible(status)
 
     def requests_of(container: Json) -> Thousandths:
-        if (report := by_name.get(container.get("name"))) is None:
-            return declared(container)
-        granted = _larger(declared(report), thousandths(report.get("allocatedResources")))
-        return granted if infeasible else _larger(granted, declared(container))
+        if (report := reports.get(container.get("name"))) is None:
+            return adjusted(declared(container))
+        granted = _granted(report)
+        return adjusted(granted if infeasible else _larger(granted, declared(container)))
 
-    return requests_of
+    return peak(spec, requests_of)
+
+
+def _by_totals(spec: Json, status: Json, adjusted: _Adjustment) -> Thousandths:
+    """A resizing pod takes the largest of what it asks for, was allocated and has, each in all."""
+    reports, infeasible = _reports(status), _is_infeasible(status)
+
+    def allocated(container: Json) -> Thousandths:
+        _, amounts = _reported(reports.get(container.get("name")) or {})
+        return declared(container) if amounts is None and not infeasible else thousandths(amounts)
+
+    def actual(container: Json) -> Thousandths:
+        amounts, _ = _reported(reports.get(container.get("name")) or {})
+        return allocated(container) if amounts is None else thousandths(amounts)
+
+    def total(requests_of: Callable[[Json], Thousandths]) -> Thousandths:
+        return peak(spec, lambda container: adjusted(requests_of(container)))
+
+    if None in _reported(status):
+        granted = _larger(total(allocated), total(actual))
+    else:
+        granted = _granted(status)
+    return granted if infeasible else _larger(granted, total(declared))
+
+
+def _pod_level(spec: Json, status: Json, features: Features) -> Thousandths:
+    requests = {name: n for name, n in declared(spec).items() if is_pod_level(name)}
+    if not (requests and features.pod_level_resize and status.get("resources") is not None):
+        return requests
+    taken = _granted(status) if _is_infeasible(status) else _larger(_granted(status), requests)
+    if features.resize_by_totals:  # Then the status also speaks for what the spec does not name.
+        return {name: n for name, n in taken.items() if is_pod_level(name)}
+    return {name: taken.get(name, 0) for name in requests}
+
+
+def _reports(status: Json) -> dict[str | None, Json]:
+    reports = (status.get("containerStatuses") or []) + (status.get("initContainerStatuses") or [])
+    return {each.get("name"): each for each in reports} if reports else {}
+
+
+def _reported(report: Json) -> tuple[Json | None, Json | None]:
+    """Return the requests that a container or a pod has, and those that it was allocated."""
+    return (report.get("resources") or {}).get("requests"), report.get("allocatedResources")
+
+
+def _granted(report: Json) -> Thousandths:
+    return _larger(declared(report), thousandths(report.get("allocatedResources")))
+
+
+def _is_infeasible(status: Json) -> bool:
+    for each in status.get("conditions") or ():
+        if each.get("type") == "PodResizePending" and each.get("reason") == "Infeasible":
+            return True
+    return False
 
 
 def _plus(into: Thousandths, more: Amounts) -> Thousandths:

@@ -173,6 +173,18 @@ class ContainerPort(TypedDict, total=False):
     protocol: Literal["TCP", "UDP", "SCTP", ""] | None
 
 
+class RestartRule(TypedDict, total=False):
+    """What to do when a container exits. Not every kubelet can restart a whole pod."""
+
+    action: str | None
+
+
+class VolumeMount(TypedDict, total=False):
+    """A container's use of a volume. Not every kubelet takes options for it."""
+
+    bindMountOptions: list[str] | None
+
+
 class Container(TypedDict, total=False):
     """A container, or an init container; `restartPolicy: Always` makes that a sidecar."""
 
@@ -181,6 +193,8 @@ class Container(TypedDict, total=False):
     resources: ResourceRequirements | None
     ports: list[ContainerPort] | None
     restartPolicy: str | None
+    restartPolicyRules: list[RestartRule] | None
+    volumeMounts: list[VolumeMount] | None
 
 
 class ClaimSource(TypedDict):
@@ -239,12 +253,19 @@ class DiskSources(TypedDict, total=False):
     rbd: DiskSource | None
 
 
+class ImageSource(TypedDict, total=False):
+    """A volume whose content is a container image."""
+
+    reference: str | None
+
+
 class Volume(DiskSources, total=False):
-    """One of a pod's volumes. Only claims and disks affect scheduling."""
+    """One of a pod's volumes. Only claims, disks and images affect scheduling."""
 
     name: str | None
     persistentVolumeClaim: ClaimSource | None
     ephemeral: EphemeralSource | None
+    image: ImageSource | None
 
 
 class Named(TypedDict):
@@ -266,6 +287,7 @@ class PodSpec(TypedDict, total=False):
     tolerations: list[Toleration] | None
     topologySpreadConstraints: list[TopologySpreadConstraint] | None
     hostNetwork: bool | None
+    hostUsers: bool | None
     priority: Int32 | None
     priorityClassName: str | None
     preemptionPolicy: Literal["PreemptLowerPriority", "Never"] | None
@@ -300,6 +322,8 @@ class PodStatus(TypedDict, total=False):
     conditions: list[Condition] | None
     containerStatuses: list[ContainerStatus] | None
     initContainerStatuses: list[ContainerStatus] | None
+    resources: ResourceRequirements | None
+    allocatedResources: ResourceList | None
 
 
 class Object(TypedDict, total=False):
@@ -345,6 +369,7 @@ class NodeStatus(TypedDict, total=False):
     allocatable: ResourceList | None
     capacity: ResourceList | None
     images: list[ContainerImage] | None
+    declaredFeatures: list[str] | None
     conditions: list[Condition] | None
 
 

@@ -1,11 +1,13 @@
 """Taints and the tolerations that answer them."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.documents.faults import Json
-from moorage.kube.names import label_integer
+
+_CANONICAL = re.compile("0|-?[1-9][0-9]{0,18}")
 
 
 class Taint(NamedTuple):
@@ -44,11 +46,16 @@ class Toleration(NamedTuple):
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
         if self.operator in ("Gt", "Lt"):
-            number, bound = label_integer(taint.value), label_integer(self.value)
+            number, bound = _integer(taint.value), _integer(self.value)
             if number is None or bound is None:
                 return False
             return number > bound if self.operator == "Gt" else number < bound
         return self.operator == "Exists" or self.value == taint.value
+
+
+def _integer(value: str) -> int | None:
+    """Unlike a node selector, a toleration takes no plus sign and no leading zero."""
+    return int(value) if _CANONICAL.fullmatch(value) and -(2**63) <= int(value) < 2**63 else None
 
 
 @lru_cache(maxsize=1024)  # Nearly every pod has the same two.

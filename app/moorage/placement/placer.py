@@ -29,7 +29,7 @@ async def simulation_for(
     if spec.cluster is None:
         informer.health().require_ready()
         return Simulation(cluster, profiles, spec.profile, informer.lacking())
-    cluster, time_slice = Cluster(), TimeSlice()
+    cluster, time_slice = Cluster(features=profiles.features), TimeSlice()
     for each in spec.cluster:
         await time_slice.yield_if_spent()
         cluster.put(each)

@@ -1,17 +1,19 @@
 """Building a service from the options that every command shares."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from moorage.cluster.state import Cluster
 from moorage.config.load import default_source, load
 from moorage.config.versions import Catalogue
-from moorage.documents.faults import invalid
+from moorage.documents.faults import InvalidInput, invalid
 from moorage.documents.source import Source
 from moorage.framework.profile import Profiles
 from moorage.framework.registry import is_from_file, load_catalogue
+from moorage.kube.features import FEATURES, Features, features_for
 from moorage.kube.kinds import Kind, kept_whole, with_built_in
 from moorage.kube.manifests import Parsed
 from moorage.service import demo
@@ -20,6 +22,7 @@ from moorage.service.service import Service
 from moorage.stores.files import read_cluster
 from moorage.stores.interfaces import Database
 from moorage.stores.kubernetes.client import connect
+from moorage.stores.kubernetes.server_version import ServerVersion
 from moorage.stores.kubernetes.store import MAX_AGE, Kubernetes
 from moorage.stores.memory import Memory
 from moorage.stores.sqlite import Sqlite
@@ -41,6 +44,7 @@ class Options:
     state: Path | None = None
     context: str | None = None
     max_state_age: float = MAX_AGE
+    kubernetes_version: str | None = None
 
     @property
     def attached(self) -> bool:
@@ -66,29 +70,69 @@ class Options:
         return Source.read(file) if file else default_source()
 
 
-def load_profiles(source: Source, catalogue: Catalogue) -> Profiles:
+def load_profiles(source: Source, catalogue: Catalogue, features: Features) -> Profiles:
     """Build a configuration's profiles, and log its warnings."""
-    configuration = load(source, catalogue)
+    configuration = load(source, catalogue, features=features)
     for warning in configuration.warnings:  # First, as one may explain why a plugin cannot start.
         log.warning("%s", warning)
     return Profiles(configuration, catalogue)
 
 
-async def assemble(options: Options, also_watch: Iterable[Kind] = ()) -> Service:
+async def assemble(options: Options) -> Service:
     """Build a service, to be started with `async with`. Raise InvalidInput for a bad file."""
+    service, _ = await assemble_with(options, [])
+    return service
+
+
+async def assemble_with(
+    options: Options, others: Sequence[Source]
+) -> tuple[Service, list[Profiles]]:
+    """Build a service, and the profiles of other configurations that can run on its state."""
     options.check()
-    profiles, cluster = load_profiles(options.source(), options.catalogue()), Cluster()
+    features = features_for(options.kubernetes_version)
+    sources, catalogue = [options.source(), *others], options.catalogue()
+    async with AsyncExitStack() as on_failure:
+        api = server = None
+        if options.attached:
+            api = await connect(options.kubeconfig, options.context, options.in_cluster)
+            on_failure.push_async_callback(api.close)
+        if api and options.kubernetes_version is None:
+            await (server := ServerVersion(api)).ask()
+            features = server.features or _guess(sources, catalogue)
+        profiles, *beside = (load_profiles(source, catalogue, features) for source in sources)
+        on_failure.pop_all()
     running = {type(plugin) for profile in profiles for plugin in profile.plugins.values()}
-    if options.plugins and not also_watch and not any(map(is_from_file, running)):
+    if options.plugins and not others and not any(map(is_from_file, running)):
         log.warning("no profile enables a plugin from --plugins; name it in the --config file")
-    watches = [*profiles.watches, *also_watch]
-    if options.attached:
-        api = await connect(options.kubeconfig, options.context, options.in_cluster)
+    watches, cluster = [kind for each in (profiles, *beside) for kind in each.watches], Cluster()
+    if api:
         kubernetes = Kubernetes(api, cluster, watches, options.max_state_age)
-        return Service(profiles, cluster, kubernetes, kubernetes, kubernetes.wake)
+        service = Service(profiles, cluster, kubernetes, kubernetes, kubernetes.wake)
+        service.server_version = server
+        return service, beside
     store = Standalone(cluster, _database(options, watches))
     await store.follow(watches)
-    return Service.standalone(profiles, cluster, store)
+    return Service.standalone(profiles, cluster, store), beside
+
+
+def _guess(sources: Sequence[Source], catalogue: Catalogue) -> Features:
+    """Return the oldest version that takes the files, so that an outage does not stop a start."""
+
+    def faults_under(features: Features) -> int:
+        try:
+            for source in sources:
+                load(source, catalogue, features=features)
+        except InvalidInput as error:
+            return len(error.faults)
+        return 0
+
+    features = min(FEATURES.values(), key=faults_under)
+    log.warning(
+        "the API server has not told its version, so Moorage decides as Kubernetes %s until it "
+        "does; --kubernetes-version sets one",
+        features.version,
+    )
+    return features
 
 
 def _database(options: Options, watches: list[Kind]) -> Database:

@@ -1,4 +1,4 @@
-"""Swapping in new profiles when the configuration or a plugin file changes."""
+"""Swapping in new profiles when a file, or the API server's version, changes."""
 
 import asyncio
 import logging
@@ -11,10 +11,12 @@ from moorage.documents.faults import InvalidInput
 from moorage.errors import NotReady, SchedulingError
 from moorage.service.assembly import Options, load_profiles
 from moorage.service.service import Service
+from moorage.stores.kubernetes.server_version import ServerVersion
 
 log = logging.getLogger("moorage.reload")
 
 POLL_SECONDS, RETRY_SECONDS = 0.5, 15
+VERSION_SECONDS = 60
 
 
 def fingerprint(options: Options) -> dict[Path, bytes | None]:
@@ -39,7 +41,26 @@ class Reloader:
         self._requested.set()
 
     async def run(self) -> None:
-        """Poll the files until cancelled."""
+        """Poll the files, and the API server's version if that is followed, until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            if server := self._service.server_version:
+                tasks.create_task(self._follow_version(server))
+            await self._follow_files()
+
+    async def _follow_version(self, server: ServerVersion) -> None:
+        asked_at = time.monotonic()
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            # After an outage at the start, the watches show when it is worth asking again.
+            is_back = not (server.has_answered or self._service.informer.health().is_failing)
+            if is_back or time.monotonic() > asked_at + VERSION_SECONDS:
+                before = server.features or self._service.profiles.features
+                await server.ask()
+                asked_at = time.monotonic()
+                if server.features not in (None, before):
+                    self.request()
+
+    async def _follow_files(self) -> None:
         previous = self._loaded
         while True:
             with suppress(TimeoutError):
@@ -54,9 +75,11 @@ class Reloader:
             previous = now
 
     async def _reload(self) -> None:
-        service = self._service
+        service, options = self._service, self._options
+        server = service.server_version
+        features = (server.features if server else None) or service.profiles.features
         try:
-            await service.adopt(load_profiles(self._options.source(), self._options.catalogue()))
+            await service.adopt(load_profiles(options.source(), options.catalogue(), features))
         except Exception as error:
             explained = isinstance(error, InvalidInput | SchedulingError)
             log.error("keeping the old profiles: %s", error, exc_info=not explained)

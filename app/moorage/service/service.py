@@ -25,6 +25,7 @@ from moorage.service.flow_control import FlowControl, QuestionLimits
 from moorage.simulation.placement import Progress
 from moorage.simulation.simulation import Simulation
 from moorage.stores.interfaces import BindTarget, Informer
+from moorage.stores.kubernetes.server_version import ServerVersion
 from moorage.stores.standalone import Standalone
 
 
@@ -41,6 +42,9 @@ class Service:
     ) -> None:
         """`wake` makes kube-scheduler try a parked pod again, where there is one to tell."""
         self.profiles, self.cluster, self.informer = profiles, cluster, informer
+        cluster.count_by(profiles.features)
+        self.server_version: ServerVersion | None = None
+        """Set if the profiles are to follow the API server's version of Kubernetes."""
         self.history, self.binder = History(), Binder(cluster, target)
         self.waker = Waker(cluster, informer, wake, self._enforcing) if wake else None
         self.extender = Extender(cluster, informer, self.binder, self.history, self.waker)
@@ -116,6 +120,7 @@ class Service:
             if waiting := next((r for r in profiles.refreshers if r.blocks_decisions), None):
                 raise NotReady(f'plugin "{type(waiting.plugin).__name__}" has no data yet')
             retired, self.profiles = self.profiles, profiles
+            self.cluster.count_by(profiles.features)
             self.cluster.forget_derived()
         finally:
             self._retiring.add(task := asyncio.create_task(self._retire(retired)))

@@ -21,6 +21,8 @@ from moorage.sdk import (
 from moorage_plugins.node_resources.room import Amounts
 from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resource, Resources, Scoring, Usage
 
+_HALF = MAX_SCORE // 2
+
 
 def _each_once(resources: list[Resource]) -> list[Resource]:
     names = [resource.name for resource in resources]
@@ -54,7 +56,12 @@ class NodeResourcesBalancedAllocation(Plugin):
     def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
         if not self._concerns(pod):
             return np.zeros(len(nodes), np.int64)
-        return self.scoring.scores(pod, nodes)
+        scores = self.scoring.scores(pod, nodes)
+        if self.features.balance_scores_change:
+            # Both lie between 50 and 100, and so does the result. No change at all scores 75.
+            gain = scores - self.scoring.scores(pod, nodes, placed=False)
+            scores = _HALF + (_HALF + gain) // 2
+        return scores
 
     def _concerns(self, pod: Pod) -> bool:
         # Best-effort pods change no balance, so they would all pick the same node.

@@ -49,7 +49,7 @@ def most_allocated(usage: Usage) -> Ints:
 
 def ratio(shape: list[Point]) -> Scorer:
     """Return a scorer that reads each resource's fullness off a curve, and takes the mean."""
-    curve = np.array([_height(shape, percentage) for percentage in range(101)], float)
+    curve = heights(shape).astype(float)
 
     def scorer(usage: Usage) -> Ints:
         scores = curve.take(_percent(usage.capacity - usage.spare, usage.capacity).astype(np.intp))
@@ -91,6 +91,11 @@ def _mean(scores: Amounts, weights: tuple[int, ...], counted: Mask | None) -> Am
         total += scores[index]
     total /= divisor
     return total
+
+
+def heights(shape: list[Point]) -> Ints:
+    """Return a curve's score, on a scale of 100, at each percentage from 0 to 100."""
+    return np.array([_height(shape, percentage) for percentage in range(101)], np.int64)
 
 
 def _height(shape: list[Point], percentage: int) -> int:

@@ -44,8 +44,8 @@ class Scoring:
         self._scalars = {each.name for each in self._counted if is_scalar_resource(each.name)}
         self._usual = self._weighed({})
 
-    def scores(self, pod: Pod, nodes: Nodes) -> Ints:
-        """Return each node's score as it would be with the pod on it."""
+    def scores(self, pod: Pod, nodes: Nodes, *, placed: bool = True) -> Ints:
+        """Return each node's score with the pod on it, or if not `placed`, as the node is now."""
         requests = pod.scoring_requests if self._assuming else pod.requests
         names, weights = self._weighed(requests) if self._scalars else self._usual
         if not names:
@@ -58,7 +58,7 @@ class Scoring:
             free, capacity = free.take(rows, 1), capacity.take(rows, 1)
             present, rows = None if present is None else present.take(rows, 1), None
         spare = free.copy()
-        for row, name in enumerate(names):  # Quicker than broadcasting, for so few rows.
+        for row, name in enumerate(names if placed else ()):  # Quicker than broadcasting.
             spare[row] -= requests.get(name, 0)
         spare[spare < 0] = 0
         scores = self._scorer(Usage(weights, spare, capacity, present))

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from moorage.sdk import (
     SKIP,
     ClusterView,
     CycleState,
     Detail,
+    Ints,
     Json,
     Mask,
     Node,
@@ -20,20 +21,19 @@ from moorage.sdk import (
     Pod,
     Refusal,
     ReplicaScope,
-    Selector,
     Skip,
-    units,
 )
 from moorage.sdk.kube import (
     HELD_VOLUMES,
     Claim,
+    Features,
     HeldVolume,
-    Requirement,
     held_volumes,
     kinds,
     storage_class_name,
 )
 from moorage_plugins import details
+from moorage_plugins.node_resources.strategies import Point, Shape, heights
 from moorage_plugins.volumes.claims import (
     annotation,
     hopeless,
@@ -41,17 +41,26 @@ from moorage_plugins.volumes.claims import (
     storage_class,
     waits_for_pod,
 )
-from moorage_plugins.volumes.matching import ANYWHERE, NONE, match, reach_of, selected, size_of
+from moorage_plugins.volumes.matching import ANYWHERE, NONE, match, reach_of, size_of
 from moorage_plugins.volumes.migration import reaching
+from moorage_plugins.volumes.provisioning import can_provision, has_space
+from moorage_plugins.volumes.scoring import storage_scores
 
 OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
 NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
 NO_SPACE = "node(s) did not have enough free storage"
 VOLUME_GONE = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+EMPTIEST_FIRST = [Point(utilization=0, score=10), Point(utilization=100, score=0)]
 
 
-def _no_shape(shape: object) -> None:
-    raise ValueError("needs the StorageCapacityScoring feature gate, which is off; remove it")
+def _shape_or_default(shape: object, info: ValidationInfo) -> object:
+    features: Features = info.context or Features()
+    if features.storage_capacity_scoring:
+        return EMPTIEST_FIRST if shape in (None, []) else shape
+    if shape is not None:
+        gate = "the StorageCapacityScoring feature gate"
+        raise ValueError(f"needs {gate}, which is off in Kubernetes {features.version}; remove it")
+    return None
 
 
 class Claims(NamedTuple):
@@ -71,7 +80,9 @@ class VolumeBinding(Plugin):
 
     class Args(PluginArgs):
         bind_timeout_seconds: int = Field(600, ge=0, lt=2**63)
-        shape: Annotated[object, AfterValidator(_no_shape)] = None
+        shape: Annotated[Shape | None, BeforeValidator(_shape_or_default)] = Field(
+            None, validate_default=True
+        )
 
     watches = (
         kinds.CLAIM,
@@ -81,6 +92,12 @@ class VolumeBinding(Plugin):
         kinds.CSI_NODE,
         kinds.STORAGE_CAPACITY,
     )
+
+    def __init__(self, args: Args) -> None:
+        super().__init__(args)
+        self.curve = heights(args.shape or EMPTIEST_FIRST)
+        if not self.features.storage_capacity_scoring:  # So that it is not listed among scores.
+            vars(self).update(pre_score=None, score=None)
 
     def replica_scope(self, pod: Pod) -> ReplicaScope:
         return ReplicaScope.CLUSTER if pod.claims else ReplicaScope.NODES
@@ -106,6 +123,14 @@ class VolumeBinding(Plugin):
         yield Refusal(NO_VOLUME, no_volume, resolvable=False)
         yield Refusal(NO_SPACE, no_space, resolvable=False)
         yield Refusal(VOLUME_GONE, reached & gone, resolvable=False)
+
+    def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
+        return None if _to_score(state, pod) else SKIP
+
+    def score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Ints:
+        if not (claims := _to_score(state, pod)):
+            return np.zeros(len(nodes), np.int64)
+        return storage_scores([claim for claim, _ in claims.pinned], claims.open, self.curve, nodes)
 
     def annotate(self, state: CycleState, pod: Pod, node: Node) -> dict[str, str] | None:
         """Record the choices with the pod's hold, so that no other claim takes those volumes."""
@@ -138,6 +163,11 @@ class VolumeBinding(Plugin):
             return "; ".join(f"the volume {name} does not exist" for name in gone)
         away = ((_whereabouts(each), ~reaching(each, nodes)) for each in volumes.values() if each)
         return details.unmet(away, nodes) if reason == OUT_OF_REACH else None
+
+
+def _to_score(state: CycleState, pod: Pod) -> Claims | None:
+    claims = state.once(_sorted_claims, pod, state.cluster) if pod.claims else None
+    return claims if isinstance(claims, Claims) and (claims.open or claims.pinned) else None
 
 
 def _sorted_claims(pod: Pod, cluster: ClusterView) -> Claims | Refusal:
@@ -207,46 +237,10 @@ def _unserved(claims: Claims, nodes: Nodes) -> tuple[Mask, Mask]:
     no_space = np.zeros(len(nodes), bool)
     for claim, needed in to_make:  # On each node, the first claim that fails gives the reason.
         if needed.any():
-            served &= ~needed | _can_provision(claim, nodes)
-            no_space |= served & needed & ~_has_space(claim, nodes)
+            served &= ~needed | can_provision(claim, nodes)
+            no_space |= served & needed & ~has_space(claim, nodes)
             served &= ~no_space
     return ~served & ~no_space, no_space
-
-
-def _can_provision(claim: Json, nodes: Nodes) -> Mask:
-    of_class = storage_class(claim, nodes.cluster)
-    if of_class.get("provisioner") in (None, "", "kubernetes.io/no-provisioner"):
-        return np.zeros(len(nodes), bool)
-    if not (terms := of_class.get("allowedTopologies")):
-        return np.ones(len(nodes), bool)
-    allowed = (
-        Selector(tuple(Requirement(each["key"], "In", tuple(each["values"])) for each in listed))
-        for term in terms
-        if (listed := term.get("matchLabelExpressions"))
-    )
-    return selected(allowed, nodes)
-
-
-def _class_of(capacity: Json) -> object:
-    return capacity["storageClassName"]
-
-
-def _has_space(claim: Json, nodes: Nodes) -> Mask:
-    cluster, size = nodes.cluster, size_of(claim)
-    driver = cluster.get(kinds.CSI_DRIVER, storage_class(claim, cluster).get("provisioner") or "")
-    if not (size and driver and (driver.get("spec") or {}).get("storageCapacity")):
-        return np.ones(len(nodes), bool)
-    roomy = (
-        Selector.parse(each.get("nodeTopology"))
-        for each in cluster.find(kinds.STORAGE_CAPACITY, _class_of, storage_class_name(claim))
-        if units(_largest_volume(each)) >= size
-    )
-    return selected(roomy, nodes)
-
-
-def _largest_volume(capacity: Json) -> object:
-    largest = capacity.get("maximumVolumeSize")
-    return (capacity.get("capacity") or 0) if largest is None else largest
 
 
 def _whereabouts(volume: Json) -> str:
@@ -286,7 +280,7 @@ def _wanting(claims: Claims, nodes: Nodes, reason: str) -> Iterator[tuple[str, M
         needed.append((claim, nodes.named(node_name)))
         if reason == NO_VOLUME:
             yield f"the claim {claim['metadata']['name']} is tied to {node_name}", ~needed[-1][1]
-    can = _can_provision if reason == NO_VOLUME else _has_space
+    can = can_provision if reason == NO_VOLUME else has_space
     for claim, where in needed:
         wants = f"{details.size(size_of(claim), round_up=True)} of the StorageClass"
         text = f"the claim {claim['metadata']['name']} wants {wants} {storage_class_name(claim)}"

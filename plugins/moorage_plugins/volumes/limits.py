@@ -15,6 +15,7 @@ from moorage.sdk import (
     Node,
     Nodes,
     Plugin,
+    PluginArgs,
     Pod,
     Refusal,
     ReplicaScope,
@@ -25,6 +26,7 @@ from moorage_plugins.details import unmet
 from moorage_plugins.volumes.claims import hopeless, quoted, storage_class
 from moorage_plugins.volumes.migration import handle_of
 
+TOO_MANY = "node(s) exceed max volume count"
 UNLIMITED = 2**31
 DRIVER_OF_PROVISIONER = {each.provisioner: each.driver for each in MIGRATED.values()}
 
@@ -47,6 +49,11 @@ class NodeVolumeLimits(Plugin):
         kinds.VOLUME_ATTACHMENT,
     )
 
+    def __init__(self, args: PluginArgs) -> None:
+        super().__init__(args)
+        if self.features.volume_limit_scaling:  # Only then does it need the right to list them.
+            self.watches = (*self.watches, kinds.CSI_DRIVER)  # type: ignore[misc,assignment]
+
     def replica_scope(self, pod: Pod) -> ReplicaScope:
         return ReplicaScope.CLUSTER if pod.claims or pod.disks else ReplicaScope.NODES
 
@@ -59,18 +66,41 @@ class NodeVolumeLimits(Plugin):
                 yield hopeless(f"looking up PVC {claim.key}: {quoted(claim)} not found")
                 return
         wanted = set(_volumes(pod, state.cluster))
-        for driver in {volume.driver for volume in wanted}:
+        drivers = sorted({volume.driver for volume in wanted})
+        served = np.ones(len(nodes), bool)  # A node gets only the first reason that it has.
+        for driver in drivers if self.features.volume_limit_scaling else ():
+            if _must_be_installed(driver, state.cluster):
+                missing = served & ~_installed(driver, nodes)
+                yield Refusal(f"{driver} CSI driver is not installed on the node", missing)
+                served = served & ~missing
+        for driver in drivers:
             of_driver = {volume for volume in wanted if volume.driver == driver}
-            yield Refusal("node(s) exceed max volume count", _too_many(driver, of_driver, nodes))
+            yield Refusal(TOO_MANY, served & _too_many(driver, of_driver, nodes))
 
-    def refusal_detail(self, state: CycleState, pod: Pod, nodes: Nodes, reason: str) -> Detail:
+    def refusal_detail(
+        self, state: CycleState, pod: Pod, nodes: Nodes, reason: str
+    ) -> Detail | None:
         """Name the CSI driver that can attach no more."""
+        if reason != TOO_MANY:
+            return None
         wanted = set(_volumes(pod, state.cluster))
         full = (
             (driver, _too_many(driver, {each for each in wanted if each.driver == driver}, nodes))
             for driver in sorted({volume.driver for volume in wanted})
         )
         return unmet(full, nodes, "the node can attach no more volumes of {}")
+
+
+def _must_be_installed(driver: str, cluster: ClusterView) -> bool:
+    spec = (cluster.get(kinds.CSI_DRIVER, driver) or {}).get("spec") or {}
+    return bool(spec.get("preventPodSchedulingIfMissing"))
+
+
+def _installed(driver: str, nodes: Nodes) -> Mask:
+    def has_driver(node: Node) -> bool:
+        return _entry(node, driver, nodes.cluster) is not None
+
+    return nodes.column((has_driver.__qualname__, driver), has_driver, bool)
 
 
 def _too_many(driver: str, wanted: set[Volume], nodes: Nodes) -> Mask:
@@ -94,10 +124,16 @@ def _too_many(driver: str, wanted: set[Volume], nodes: Nodes) -> Mask:
     return short
 
 
-def _limit(node: Node, driver: str, cluster: ClusterView) -> int | None:
+def _entry(node: Node, driver: str, cluster: ClusterView) -> Json | None:
+    """Return what the node's CSINode says of a driver."""
     drivers = ((cluster.get(kinds.CSI_NODE, node.name) or {}).get("spec") or {}).get("drivers")
-    limits = (each.get("allocatable") or {} for each in drivers or () if each["name"] == driver)
-    count: int | None = next(limits, {}).get("count")
+    return next((each for each in drivers or () if each["name"] == driver), None)
+
+
+def _limit(node: Node, driver: str, cluster: ClusterView) -> int | None:
+    count: int | None = ((_entry(node, driver, cluster) or {}).get("allocatable") or {}).get(
+        "count"
+    )
     return count
 
 

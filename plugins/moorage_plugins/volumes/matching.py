@@ -85,6 +85,14 @@ def match(claims: list[Json], nodes: Nodes) -> Iterator[tuple[Json, Match]]:
         yield claim, Match(volumes, chosen)
 
 
+def first_within_reach(volumes: list[Volume], nodes: Nodes) -> Match:
+    """Choose for each node the first of these volumes that it can reach."""
+    chosen = np.full(len(nodes), NONE)
+    for offer in _offers(list(range(len(volumes))), volumes, 1, nodes):
+        np.minimum(chosen, offer, out=chosen)
+    return Match(volumes, chosen)
+
+
 def _by_class(volumes: Iterable[Json]) -> dict[str, list[Volume]]:
     """Return each class's volumes, smallest first. Those promised to a claim are among them."""
     by_class: defaultdict[str, list[Volume]] = defaultdict(list)

@@ -11,8 +11,8 @@ from moorage.api.metrics import Metrics
 from moorage.api.wire import answers
 from moorage.api.wire.replies import problems, reply
 from moorage.config.attachment import VERBS
-from moorage.config.points import POINTS, points_served
-from moorage.config.versions import V1
+from moorage.config.points import GROUP_POINTS, POINTS, points_served
+from moorage.config.versions import NEWER_PLUGINS, V1
 from moorage.documents.faults import Json
 from moorage.framework.history import timestamp
 from moorage.service.service import Service
@@ -78,16 +78,21 @@ def router(service: Service) -> APIRouter:
     )
     async def plugins() -> Response:
         catalogue = service.profiles.catalogue
-        known = V1.known_plugins(catalogue)
+        known = V1.under(service.profiles.features).known_plugins(catalogue)
         rows = [
             {
                 "name": name,
                 "description": inspect.cleandoc(plugin.__doc__ or ""),
-                "points": [p for p in POINTS if p in known.get(name, points_served(plugin))],
+                "points": [
+                    p
+                    for p in (*POINTS, *GROUP_POINTS)
+                    if p in known.get(name, points_served(plugin))
+                ],
                 "evaluated": bool(points_served(plugin)),
                 "args": plugin.Args.model_json_schema(),
             }
             for name, plugin in sorted(catalogue.items())
+            if name in known or name not in NEWER_PLUGINS
         ]
         return reply({"plugins": rows})
 
@@ -97,6 +102,7 @@ def router(service: Service) -> APIRouter:
         return reply(
             {
                 "version": VERSION,
+                "kubernetesVersion": service.profiles.features.version,
                 "state": "standalone" if service.writer else "attached",
                 "unready": service.informer.health().unready,
                 "lacking": {kind.resource: why for kind, why in service.informer.lacking().items()},

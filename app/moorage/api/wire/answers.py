@@ -156,6 +156,7 @@ class Status(BaseModel):
     """The state of the service."""
 
     version: str
+    kubernetesVersion: str = Field(description="Whose behaviour and defaults apply.")
     state: Literal["standalone", "attached"]
     unready: str | None
     lacking: dict[str, str] = Field(description="Why what-ifs go without a resource, by its name.")

@@ -3,9 +3,11 @@
 import { byId, el, fill, fillIfChanged } from "./dom.js";
 import { ago, count } from "./format.js";
 
-export function showStatus({ version, state, nodes, pods, holds, configHash, lastCalled }) {
+export function showStatus(status) {
+  const { version, kubernetesVersion, state, nodes, pods, holds, configHash, lastCalled } = status;
   const sizes = [count(nodes, "node"), count(pods, "pod"), holds && count(holds, "hold")];
-  const facts = [...sizes, `config ${configHash}`, `v${version}`].filter(Boolean).join(" · ");
+  const versions = [`Kubernetes ${kubernetesVersion}`, `config ${configHash}`, `v${version}`];
+  const facts = [...sizes, ...versions].filter(Boolean).join(" · ");
   fillIfChanged(byId("facts"), el("span.tag", {}, state), " ", facts);
   fill(byId("verbs"), Object.entries(lastCalled).map(([verb, time]) =>
     el("div.tile", {},
