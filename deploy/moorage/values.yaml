@@ -21,7 +21,7 @@ resources:
 
 scheduler:
   repository: registry.k8s.io/kube-scheduler
-  # If empty, the cluster's version without its vendor's suffix.
+  # If empty, the cluster's version without its vendor's suffix. Moorage decides as this version does.
   tag: ""
   # kube-scheduler's side of every profile. It filters, because preemption and volume binding
   # depend on that. It does not score: Moorage has the same scorers, and a second set with default

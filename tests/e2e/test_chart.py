@@ -20,7 +20,7 @@ from moorage.kube import kinds
 from tests.e2e.test_extender import STAMP, why_pending
 from tests.harness.moorage import COMMAND, saved
 from tests.harness.programs import KUBERNETES, conda_program, free_port, kube_program, wait_for
-from tests.support import ROOT, enabled, node, pod, with_plugins
+from tests.support import ROOT, enabled, moorage, node, pod, with_plugins
 
 CHART = ROOT / "deploy" / "moorage"
 NAMESPACE = "scheduling"
@@ -61,6 +61,30 @@ def test_kube_scheduler_has_the_clusters_version(version, tag, modern):
     assert scheduler["image"] == f"registry.k8s.io/kube-scheduler:{tag}"
     assert scheduler["readinessProbe"]["httpGet"]["path"] == ("/readyz" if modern else "/healthz")
     assert ("lifecycle" in scheduler) == modern
+
+
+@pytest.mark.parametrize(
+    ("cluster", "tag", "version"),
+    [
+        ("v1.35.2", "", "v1.35.2"),
+        ("v1.36.1-eks-abc", "", "v1.36.1"),
+        ("v1.37.0-gke.100", "", "v1.37.0"),
+        ("v1.37.0", "v1.36.4-patched", "v1.36.4"),
+        ("v1.37.0", "mine", "v1.37.0"),
+    ],
+)
+def test_both_programs_get_what_kube_schedulers_version_takes(tmp_path, cluster, tag, version):
+    flags = "--kube-version", cluster, "--set", f"scheduler.tag={tag}"
+    output = helm("template", "moorage", CHART, *IMAGE, *flags).stdout
+    objects = {(o["kind"], o["metadata"]["name"]): o for o in yaml.safe_load_all(output) if o}
+    ours, theirs = objects["Deployment", "moorage"]["spec"]["template"]["spec"]["containers"]
+    flag = f"--kubernetes-version={version}"
+    assert flag in ours["args"]
+    assert theirs["image"].endswith(f":{tag or version}")
+    for name, command in (("moorage", "check"), ("moorage-scheduler", "scheduler-config --check")):
+        (file := tmp_path / name).write_text(objects["ConfigMap", name]["data"]["config.yaml"])
+        result = moorage(*command.split(), file, flag)
+        assert (result.exit_code, result.stderr) == (0, "")
 
 
 @pytest.mark.parametrize(

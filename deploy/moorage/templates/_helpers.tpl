@@ -38,6 +38,12 @@ namespace: {{ .Release.Namespace | quote }}
 v{{ regexFind "[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version }}
 {{- end }}
 
+{{/* That of the kube-scheduler in the pod: the tag's if it names one, else the cluster's. */}}
+{{- define "moorage.schedulerVersion" -}}
+{{- $tagged := regexFind "^v?1\\.[0-9]+(\\.[0-9]+)?" .Values.scheduler.tag }}
+{{- $tagged | default (include "moorage.kubeVersion" .) }}
+{{- end }}
+
 {{- define "moorage.restricted" -}}
 allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true

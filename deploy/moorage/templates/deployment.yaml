@@ -1,5 +1,6 @@
 {{- $name := include "moorage.name" . }}
 {{- $version := include "moorage.kubeVersion" . }}
+{{- $schedulerVersion := include "moorage.schedulerVersion" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -46,6 +47,8 @@ spec:
           args:
             - serve
             - --in-cluster
+            # Not the API server's, which an upgrade of the cluster changes before this image.
+            - --kubernetes-version={{ $schedulerVersion }}
             - --config=/etc/moorage/config.yaml
             - --plugins=/etc/moorage
             - --host=0.0.0.0
@@ -98,7 +101,7 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet:
-              path: {{ semverCompare ">=1.31" $version | ternary "/readyz" "/healthz" }}
+              path: {{ semverCompare ">=1.31" $schedulerVersion | ternary "/readyz" "/healthz" }}
               port: scheduler
               scheme: HTTPS
             periodSeconds: 5
