@@ -21,6 +21,7 @@ from moorage.framework.profile import Profiles
 from moorage.framework.registry import load_catalogue
 from moorage.kube import kinds
 from moorage.kube.affinity import PREFERRED, REQUIRED
+from moorage.kube.features import FEATURES
 from moorage.kube.manifests import parse_object
 from moorage.kube.names import HOSTNAME
 from moorage.kube.pod import Pod
@@ -129,9 +130,11 @@ def catalogue_with(plugins):
     return built_in() | {plugin.__name__: plugin for plugin in plugins}
 
 
-def configured(document, plugins=()):
+def configured(document, plugins=(), version="1.34"):
     text = document if isinstance(document, str) else json.dumps(document)
-    return load(Source(text.encode(), "config.yaml"), catalogue_with(plugins))
+    return load(
+        Source(text.encode(), "config.yaml"), catalogue_with(plugins), features=FEATURES[version]
+    )
 
 
 def parsed(manifest, watches=()):
@@ -148,8 +151,8 @@ def pods_made(spec):
     ]
 
 
-def profiles_of(document, plugins=()):
-    return Profiles(configured(document, plugins), catalogue_with(plugins))
+def profiles_of(document, plugins=(), version="1.34"):
+    return Profiles(configured(document, plugins, version), catalogue_with(plugins))
 
 
 def with_uid(manifest, uid="1"):
@@ -186,6 +189,7 @@ class Unreliable(Standalone):
 
     def __init__(self, cluster):
         super().__init__(cluster, Memory())
+        cluster.is_attached = True
         self.failures, self.sent, self.woken, self.truth, self.unready = [], [], [], None, None
 
     def health(self):
@@ -210,10 +214,12 @@ class Unreliable(Standalone):
 class Service:
     """With no profile given, one of the defaults and every plugin in `plugins`."""
 
-    def __init__(self, objects=(), profile=None, plugins=(), config=None, attached=False):
+    def __init__(
+        self, objects=(), profile=None, plugins=(), config=None, attached=False, version="1.34"
+    ):
         if profile is None:
             profile = with_plugins(*(plugin.__name__ for plugin in plugins))
-        profiles = profiles_of(config or CONFIG | {"profiles": [profile]}, plugins)
+        profiles = profiles_of(config or CONFIG | {"profiles": [profile]}, plugins, version)
         self.seeded = objects = list(objects)
         self.cluster = Cluster(filter(None, (parsed(each, profiles.watches) for each in objects)))
         if attached:

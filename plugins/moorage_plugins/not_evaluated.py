@@ -2,18 +2,6 @@
 
 from moorage.sdk import CycleState, Plugin, Pod
 from moorage.sdk.kube import disks, kinds
-from moorage_plugins.dynamic_resources.args import DynamicResourcesArgs
-
-
-class DynamicResources(Plugin):
-    """Not evaluated: Moorage does not allocate ResourceClaims."""
-
-    Args = DynamicResourcesArgs
-
-    def warning(self, state: CycleState, pod: Pod) -> str | None:
-        if pod.spec.get("resourceClaims"):
-            return "DynamicResources is not evaluated, so the pod's resourceClaims were not checked"
-        return None
 
 
 class _CloudLimits(Plugin):

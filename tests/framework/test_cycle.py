@@ -183,14 +183,14 @@ async def test_a_gated_pod_waits():
 
 
 async def test_a_rule_that_is_not_evaluated_says_so():
-    service = Service(NODES)
+    service = Service(NODES, with_plugins("GangScheduling"), version="1.35")
     assert (await service.explain(pod()))["warnings"] == []
-    (warning,) = (await service.explain(pod(resourceClaims=[{"name": "gpu"}])))["warnings"]
-    assert warning.startswith("DynamicResources is not evaluated")
+    (warning,) = (await service.explain(pod(workloadRef={"name": "job"})))["warnings"]
+    assert warning.startswith("GangScheduling is not evaluated")
     listed = {
         p["name"]: p["evaluated"] for p in (await service.http.get("/v1/plugins")).json()["plugins"]
     }
-    assert (listed["DynamicResources"], listed["NodePorts"]) == (False, True)
+    assert (listed["GangScheduling"], listed["NodePorts"]) == (False, True)
 
 
 async def test_scores_do_not_overflow():

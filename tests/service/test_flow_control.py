@@ -132,13 +132,13 @@ async def test_long_questions_queue_and_are_then_refused_while_short_work_goes_o
     second = service.ask(ENDLESS)
     await until(lambda: flow.queued)
 
-    for body in (ENDLESS, json.dumps(SMALL) + " " * LARGE_BODY):
+    for body in (ENDLESS, ENDLESS | {"commit": True}, json.dumps(SMALL) + " " * LARGE_BODY):
         refused = await service.ask(body)
         assert (refused.status_code, refused.headers["Retry-After"]) == (429, "5")
         assert "of which 1 may be long" in refused.json()["detail"]
     assert (await service.ask(SMALL)).json()["placed"] == 1
     assert (await service.verb("filter", pod()))["NodeNames"] == ["a"]
-    assert await measured(service, "questions_stopped_total", reason="busy") == 2
+    assert await measured(service, "questions_stopped_total", reason="busy") == 3
 
     first.cancel()
     await until(lambda: not flow.queued)

@@ -47,7 +47,8 @@ class Objects:
         if (index := self._indexes.get((kind.resource, by))) is None:
             index = Postings()
             for manifest in self.all(kind):
-                index.add(_indexed(by, manifest), kind.key(manifest), manifest)
+                for each in _indexed(by, manifest):
+                    index.add(each, kind.key(manifest), manifest)
             if len(self._indexes) >= _MOST_INDEXES:
                 raise ValueError("too many indexes; `by` must be the same function on every call")
             self._indexes[kind.resource, by] = index
@@ -68,11 +69,13 @@ class Objects:
         changed: list[Hashable] = [resource, (resource, key)]
         for (indexed, by), index in self._indexes.items():
             if indexed == resource and old:
-                index.discard(value := _indexed(by, old), key)
-                changed.append((resource, by, value))
+                for value in _indexed(by, old):
+                    index.discard(value, key)
+                    changed.append((resource, by, value))
             if indexed == resource and manifest:
-                index.add(value := _indexed(by, manifest), key, manifest)
-                changed.append((resource, by, value))
+                for value in _indexed(by, manifest):
+                    index.add(value, key, manifest)
+                    changed.append((resource, by, value))
         return changed
 
     def forget_derived(self) -> None:
@@ -91,10 +94,9 @@ class Objects:
         return result
 
 
-def _indexed(by: Indexer, manifest: Json) -> object:
+def _indexed(by: Indexer, manifest: Json) -> set[object]:
     """A plugin's function runs here during a watch, which one odd object must not stop."""
     try:
-        hash(value := by(manifest))
+        return set(value) if isinstance(value := by(manifest), list) else {value}
     except Exception:
-        return None
-    return value
+        return {None}

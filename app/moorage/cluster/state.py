@@ -30,6 +30,9 @@ T = TypeVar("T")
 class ClusterView:
     """The state as a plugin may read it. What it returns is shared, so change none of it."""
 
+    is_attached = False
+    """Whether it mirrors a live cluster, whose kube-scheduler makes the decisions that count."""
+
     def __init__(self) -> None:
         self._table = NodeTable()
         self._images = ImageIndex()
@@ -75,7 +78,10 @@ class ClusterView:
         return self._objects.all(kind)
 
     def find(self, kind: Kind, by: Indexer, value: Hashable) -> Iterable[Json]:
-        """Return the objects for which `by(object) == value`, from an index that events update."""
+        """Return the objects for which `by(object) == value`, from an index that events update.
+
+        If `by` gives a list, the object is found under each of its items.
+        """
         self._table.note_read((kind.resource, by, value))
         return self._objects.find(kind, by, value)
 

@@ -76,7 +76,7 @@ class Extender:
             possible = profiles if asked is None else [profiles.select(asked)]
             is_judged = any(self.mode(each).enforces for each in possible)
             pod = await self._fetched(key, uid, deadline) if is_judged else _name_only(key, uid)
-        return profiles.select(asked, pod), pod
+        return profiles.select(asked, pod), pod.from_scheduler()
 
     async def _fetched(self, key: str, uid: str, deadline: float) -> Pod:
         pod = await self._binder.fetch_pod(key, deadline)

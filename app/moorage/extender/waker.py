@@ -82,6 +82,7 @@ class Waker:
 
     def inherit(self, pod: Pod, profile: str) -> None:
         """Watch over a pod that an earlier run may have refused. It is woken only once."""
+        pod = pod.from_scheduler()
         self._parked.setdefault(pod.key, _Parked(pod, profile, np.zeros(0, bool), inherited=True))
 
     def forget(self, pod: Pod) -> None:

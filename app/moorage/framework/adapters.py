@@ -50,6 +50,7 @@ def filter_of(plugin: Plugin) -> Filter | None:
     if whole := getattr(plugin, "filter", None):
 
         def at_once(state: CycleState, pod: Pod, nodes: Nodes, open_: Mask) -> list[Rejection]:
+            state.candidates = open_
             result = whole(state, pod, nodes)
             return [] if result is None else _grouped(name, result, open_)
 

@@ -8,7 +8,8 @@ from moorage.framework.detail import details_by_node
 from moorage.framework.preemption import Preemption
 from moorage.framework.profile import Profile
 from moorage.framework.resolvable import without_false_hope
-from moorage.sdk import Json, Nomination, Pod
+from moorage.kube.resource_claims import devices_of, may_use_devices
+from moorage.sdk import CycleState, Json, Node, Nomination, Pod
 
 
 async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
@@ -24,6 +25,7 @@ async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
         "message": f"{available}; the best is {node.name}." if node else filtered.message(),
         "feasible": feasible,
         "rejected": _rejected_rows(profile, pod, filtered),
+        "devices": _devices(profile, filtered.state, pod, node) if node else [],
         "preemption": None,
         "warnings": warnings_for(profile, filtered.state, pod),
     }
@@ -43,6 +45,11 @@ def _in_words(nomination: Nomination, profile: Profile) -> str:
     if profile.resolved.features.reports_preemption:
         return f"found a potential placement for pod on node {name}, preempting {count} victims"
     return f"evicting {count} pod(s) from {name} would make room."
+
+
+def _devices(profile: Profile, state: CycleState, pod: Pod, node: Node) -> list[Json]:
+    hooks = profile.assumed_objects if may_use_devices(pod) else []
+    return devices_of(each for hook in hooks for each in hook.run(state, pod, node) or ())
 
 
 def _preemption(nomination: Nomination) -> Json:

@@ -58,6 +58,10 @@ class Features:
     """A search for devices that runs out of time fails the attempt, and not just the node."""
     dra_binding_conditions: bool = False
     """Binding waits for a device's conditions, so `bindingTimeout` may be set."""
+    dra_repeats_shared_devices: bool = True
+    """One request can get several shares of one device."""
+    dra_confuses_alternatives: bool = True
+    """A fault: after one device, a later `firstAvailable` entry for All goes on as the first."""
     dra_taint_rules: bool = False
     """DeviceTaintRules taint devices."""
 
@@ -88,6 +92,7 @@ _CHANGES: Mapping[str, Mapping[str, Any]] = {
         "claim_owner_noun": "Pod",
         "dra_implicit_extended_resources": True,
         "dra_timeout_is_error": True,
+        "dra_repeats_shared_devices": False,
         "dra_binding_conditions": True,
     },
     "1.37": {
@@ -106,6 +111,7 @@ _CHANGES: Mapping[str, Mapping[str, Any]] = {
         "volume_limit_scaling": True,
         "resize_by_totals": True,
         "reports_preemption": True,
+        "dra_confuses_alternatives": False,
         "dra_taint_rules": True,
     },
 }

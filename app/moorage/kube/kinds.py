@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from moorage.documents.faults import Json, invalid
 from moorage.documents.validation import check
-from moorage.kube import object_schema, schema
+from moorage.kube import device_schema, object_schema, schema
 from moorage.kube.compact import as_json, trimmed_metadata
 from moorage.kube.stored_workloads import keep_workload
 
@@ -101,6 +101,17 @@ VOLUME_ATTACHMENT = Kind(
     _STORAGE, "VolumeAttachment", "volumeattachments", False, _s.VolumeAttachment
 )
 
+_RESOURCE, _d = "resource.k8s.io/v1", device_schema
+DEVICE_CLASS = Kind(_RESOURCE, "DeviceClass", "deviceclasses", False, _d.DeviceClass)
+RESOURCE_SLICE = Kind(_RESOURCE, "ResourceSlice", "resourceslices", False, _d.ResourceSlice)
+RESOURCE_CLAIM = Kind(_RESOURCE, "ResourceClaim", "resourceclaims", True, _d.ResourceClaim)
+CLAIM_TEMPLATE = Kind(
+    _RESOURCE, "ResourceClaimTemplate", "resourceclaimtemplates", True, _d.ResourceClaimTemplate
+)
+DEVICE_TAINT_RULE = Kind(
+    _RESOURCE, "DeviceTaintRule", "devicetaintrules", False, _d.DeviceTaintRule
+)
+
 BUILT_IN = tuple(value for value in list(globals().values()) if isinstance(value, Kind))
 CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs", True, schema.Object)
 """It is read in a request, and not kept: its Jobs say all that a what-if needs."""
@@ -112,6 +123,8 @@ FOR_WHAT_IFS = (
     *(CLAIM, VOLUME, STORAGE_CLASS),
 )
 """The kinds that admission, the controllers and drains read, whichever plugins are enabled."""
+DEVICES = (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM, CLAIM_TEMPLATE, DEVICE_TAINT_RULE)
+"""The kinds of dynamic resource allocation. Attached, Moorage is ready without them."""
 _CONTROLLING = {kind.resource for kind in CONTROLLERS}
 _BY_RESOURCE = {kind.resource: kind for kind in BUILT_IN}
 

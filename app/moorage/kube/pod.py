@@ -35,6 +35,10 @@ ANY_IP = "0.0.0.0"
 _NOTHING: Mapping[object, Any] = MappingProxyType({})
 _GRANTED_FIELDS = ("resources", "allocatedResources")
 _RESIZE_FIELDS = ("name", *_GRANTED_FIELDS)
+_KEPT_STATUS = (
+    *("phase", "nominatedNodeName", "startTime"),
+    *("resourceClaimStatuses", "extendedResourceClaimStatus", *_GRANTED_FIELDS),
+)
 _TELLING_CONDITIONS = ("PodResizePending", "DisruptionTarget")
 
 
@@ -97,6 +101,7 @@ class Pod:
         "claims",
         "disks",
         "host_ports",
+        "is_from_scheduler",
         "is_unready",
         "key",
         "labels",
@@ -154,6 +159,8 @@ class Pod:
         self._was_refused = not self.node_name and any(map(_parks, status.get("conditions") or ()))
         self.owner_selector: Selector | None = None
         """For a copy of a workload that exists only in a question, that workload's selector."""
+        self.is_from_scheduler = False
+        """Whether it came in an extender's call, and so has passed kube-scheduler's own plugins."""
         self.spec_hash = ""
         """For a committed pod: tells a repeat from a change, even in what is trimmed away."""
         self.looked_up: Mapping[object, Any] = _NOTHING
@@ -312,6 +319,12 @@ class Pod:
         bound.node_name, bound.placed_at, bound.is_unready = node_name, time.time(), False
         return bound
 
+    def from_scheduler(self) -> "Pod":
+        """Return this pod as kube-scheduler would send it to an extender."""
+        twin = self._copy()
+        twin.is_from_scheduler = True
+        return twin
+
     def compacted(self) -> "Pod":
         """Return this pod as the state keeps it: bytes, without environment and arguments."""
         if isinstance(self._manifest, bytes):
@@ -341,6 +354,7 @@ class Pod:
         twin = self._copy()
         twin._manifest, twin._annotations, twin._constraints = manifest, None, None
         twin._base, twin._family, twin.looked_up = base, None, _NOTHING
+        twin.is_from_scheduler = False
         return twin
 
 
@@ -424,8 +438,7 @@ def _trimmed(manifest: Json) -> Json:
 
 
 def _trimmed_status(status: Json) -> Json:
-    kept: Json = {f: status[f] for f in ("phase", "nominatedNodeName", "startTime") if f in status}
-    kept |= {f: status[f] for f in _GRANTED_FIELDS if f in status}
+    kept: Json = {f: status[f] for f in _KEPT_STATUS if f in status}
     for field in ("containerStatuses", "initContainerStatuses"):
         if reports := [
             r for r in status.get(field) or () if not r.keys().isdisjoint(_GRANTED_FIELDS)

@@ -274,6 +274,18 @@ class Named(TypedDict):
     name: str
 
 
+class ClaimName(TypedDict, total=False):
+    """The name of a ResourceClaim."""
+
+    resourceClaimName: str | None
+
+
+class PodResourceClaim(Named, ClaimName, total=False):
+    """A claim for devices: one that exists, or the template of one for this pod alone."""
+
+    resourceClaimTemplateName: str | None
+
+
 class PodSpec(TypedDict, total=False):
     """What a pod needs of a node, and how it is to be scheduled."""
 
@@ -293,7 +305,7 @@ class PodSpec(TypedDict, total=False):
     preemptionPolicy: Literal["PreemptLowerPriority", "Never"] | None
     schedulerName: str | None
     schedulingGates: list[Named] | None
-    resourceClaims: list[Named] | None
+    resourceClaims: list[PodResourceClaim] | None
     volumes: list[Volume] | None
 
 
@@ -324,6 +336,8 @@ class PodStatus(TypedDict, total=False):
     initContainerStatuses: list[ContainerStatus] | None
     resources: ResourceRequirements | None
     allocatedResources: ResourceList | None
+    resourceClaimStatuses: list[PodResourceClaim] | None
+    extendedResourceClaimStatus: ClaimName | None
 
 
 class Object(TypedDict, total=False):

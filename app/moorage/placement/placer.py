@@ -63,7 +63,8 @@ async def explain_first(simulation: Simulation, spec: PlacementSpec) -> Json:
     except Refused as refused:
         profile = simulation.api.profiles.named(spec.profile, copies.template.manifest["spec"])
         key = f"{workload.ref.namespace}/{copies.first_name or workload.ref.name}"
-        nothing: Json = {"node": None, "feasible": [], "rejected": [], "preemption": None}
+        nothing: Json = {"node": None, "feasible": [], "rejected": [], "devices": []}
+        nothing["preemption"] = None
         answer = {"pod": key, "profile": profile.name, "message": str(refused), **nothing}
         warnings = []
     else:

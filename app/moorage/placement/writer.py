@@ -10,6 +10,8 @@ from moorage.errors import Conflict
 from moorage.framework.history import History
 from moorage.framework.profile import Profiles
 from moorage.kube import kinds
+from moorage.kube.manifests import Resource
+from moorage.kube.resource_claims import claims_of, pod_claims, released
 from moorage.kube.volumes import Claim
 from moorage.placement.placer import answer_for
 from moorage.placement.spec import PlacementSpec
@@ -43,6 +45,7 @@ class Writer:
         placements = batch.placements
         # Objects take turns as pods do, so that of two versions the one stored is the one judged.
         keys = await batch.keys()
+        keys.update(key for each in placements for key in _claim_locks(each.pod))
         # So do the commits under one quota, or each could take the last of it.
         bounded = batch.namespaces_with_quotas(self._cluster)
         keys.update(f"quota {namespace}" for namespace in bounded)
@@ -71,12 +74,14 @@ class Writer:
         return answer_for(spec, await batch.outcome())
 
     async def delete_pod(self, key: str) -> Pod | None:
-        """Delete a pod and its ephemeral claims in one write, and return it if there was one."""
-        async with self._binder.lock([key]):
-            if pod := self._cluster.pod(key):
-                claims = [(kinds.CLAIM, c.key) for c in pod.claims if self._goes_with(c, pod)]
-                await self._store.write(Change(delete=[(kinds.POD, key), *claims]))
-        return pod
+        """Delete a pod and free what it had, in one write. Return it if there was one."""
+        while True:
+            locks = _claim_locks(self._cluster.pod(key))
+            async with self._binder.lock([key, *locks]):
+                if _claim_locks(pod := self._cluster.pod(key)) <= locks:  # Or it was replaced.
+                    if pod:
+                        await self._store.write(self._release_of(pod))
+                    return pod
 
     async def put_node(self, node: Node) -> None:
         """Add or replace a node."""
@@ -85,6 +90,16 @@ class Writer:
     async def delete_node(self, name: str) -> None:
         """Remove a node. Its pods stay until they are deleted."""
         await self._store.write(Change(delete=[(kinds.NODE, name)]))
+
+    def _release_of(self, pod: Pod) -> Change:
+        put, delete = [], [(kinds.POD, pod.key)]
+        delete += [(kinds.CLAIM, each.key) for each in pod.claims if self._goes_with(each, pod)]
+        for claim, manifest in claims_of(pod, self._cluster.stored):
+            if not (left := released(manifest, pod, self._cluster.pod)):
+                delete.append((kinds.RESOURCE_CLAIM, claim.key))
+            elif pod.node_name:
+                put.append(Resource(kinds.RESOURCE_CLAIM, left))
+        return Change(put, delete)
 
     async def _bind(self, lock: KeyLock, group: list[Placement], count: int, batch: Batch) -> None:
         sent, made = await batch.new_to(self._cluster)
@@ -108,7 +123,9 @@ class Writer:
             )
         own = placement.pod.annotations
         added = {key: value for key, value in known.annotations.items() if own.get(key) != value}
-        placement.node, placement.hold = known.node_name, Hold(known, (), added)
+        found = claims_of(known, self._cluster.get)
+        claims = tuple(Resource(kinds.RESOURCE_CLAIM, manifest) for _, manifest in found)
+        placement.node, placement.hold = known.node_name, Hold(known, claims, added)
         placement.message = "already placed"
         return True
 
@@ -119,6 +136,12 @@ class Writer:
         owners = found["metadata"].get("ownerReferences") or ()
         is_own = all((o.get("kind"), o.get("name")) == ("Pod", pod.name) for o in owners)
         return is_own and not self._cluster.pods_using(Claim(claim.key))
+
+
+def _claim_locks(pod: Pod | None) -> set[str]:
+    """Pods that share a ResourceClaim take turns, since each changes it."""
+    shared = (each.key for each in pod_claims(pod) if each.is_made) if pod else ()
+    return {f"{kinds.RESOURCE_CLAIM.resource} {key}" for key in shared}
 
 
 def _has_same_spec(known: Pod, asked: Pod) -> bool:

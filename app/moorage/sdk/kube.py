@@ -17,6 +17,18 @@ from moorage.kube.names import (
     qualified_name,
 )
 from moorage.kube.pod import ANY_IP, HostPort
+from moorage.kube.quantity import milli, written
+from moorage.kube.resource_claims import (
+    PodClaim,
+    allocated_devices,
+    allocation_of,
+    extended_claim,
+    is_owned_by,
+    may_use_devices,
+    new_claim,
+    other_consumers,
+    pod_claims,
+)
 from moorage.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, node_selector
 from moorage.kube.taints import Taint, Toleration, repel
 from moorage.kube.volumes import (
@@ -51,21 +63,32 @@ __all__ = [
     "NodeSelector",
     "NodeSelectorTerm",
     "PodAffinityTerm",
+    "PodClaim",
     "Requirement",
     "SelectorIndex",
     "SpreadConstraint",
     "Taint",
     "Toleration",
+    "allocated_devices",
+    "allocation_of",
     "disks",
+    "extended_claim",
     "held_volumes",
     "is_counted_resource",
     "is_extended_resource",
+    "is_owned_by",
     "is_scalar_resource",
     "kinds",
+    "may_use_devices",
+    "milli",
+    "new_claim",
     "node_selector",
+    "other_consumers",
+    "pod_claims",
     "qualified_name",
     "repel",
     "round_half_up",
     "seconds",
     "storage_class_name",
+    "written",
 ]

@@ -79,12 +79,14 @@ class ReplicaScope(enum.Enum):
 class CycleState(dict[Hashable, Any]):
     """Scratch space that lasts for one attempt at one pod, shared by its plugins."""
 
-    __slots__ = ("cluster", "looked_up")
+    __slots__ = ("candidates", "cluster", "looked_up")
 
     def __init__(self, cluster: ClusterView, pod: Pod) -> None:
         self.cluster = cluster
         self.looked_up = pod.looked_up
         """By plugin, what its `lookup` returned for this pod."""
+        self.candidates: Mask | None = None
+        """In `filter`, the nodes that no earlier filter has refused."""
 
     def once(self, work: Callable[..., T], *arguments: Any) -> T:
         """Return `work(*arguments)`, calling `work` only the first time in this cycle.
@@ -150,7 +152,7 @@ class Plugin:
     """
 
     Args: ClassVar[type[PluginArgs]] = PluginArgs
-    watches: ClassVar[Sequence[Kind]] = ()
+    watches: Sequence[Kind] = ()
     """The kinds that it reads from `state.cluster`, beyond pods and nodes."""
     features: Features = Features()
     """The behaviour of the Kubernetes version in use. It is set before `__init__` runs."""

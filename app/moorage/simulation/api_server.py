@@ -12,11 +12,13 @@ from moorage.kube.affinity import REQUIRED
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
+from moorage.kube.resource_claims import may_use_devices
 from moorage.kube.stored_workloads import StoredWorkload
 from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.charges import object_charge
 from moorage.simulation.admission.classes import JUST_NOW
 from moorage.simulation.admission.quota import Quotas
+from moorage.simulation.devices import charge_with_claims, release_claims
 from moorage.simulation.limits import MAX_PODS_MADE, Expansion
 from moorage.simulation.member import Member
 from moorage.simulation.placement import profile_for
@@ -31,6 +33,7 @@ _MUTABLE_FIELDS: dict[str, tuple[str, ...]] = {
     kinds.STORAGE_CLASS.resource: (),
     kinds.CLAIM.resource: (),
     kinds.VOLUME.resource: (),
+    kinds.RESOURCE_CLAIM.resource: (),
 }
 _CLASS_FIELDS = {
     kinds.PRIORITY_CLASS.resource: "priorityClassName",
@@ -39,7 +42,7 @@ _CLASS_FIELDS = {
 _FAR_FUTURE = 2**40
 FIRST_IN_LINE = -2 * _FAR_FUTURE
 """An arrival before that of any pod that was pending."""
-_COUNTED = (kinds.CLAIM.resource, kinds.SERVICE.resource)
+_COUNTED = (kinds.CLAIM.resource, kinds.SERVICE.resource, kinds.RESOURCE_CLAIM.resource)
 _STORAGE = (kinds.VOLUME.resource, kinds.STORAGE_CLASS.resource)
 _REPLICATING = ("ReplicaSet", "ReplicationController", "Job")
 
@@ -58,6 +61,8 @@ class ApiServer:
         self.time_slice = TimeSlice()
         self.has_made_room = False
         """Whether something happened that could help a pod which was parked before."""
+        self.has_device_users = False
+        """Whether it has made a pod that may need devices."""
         self.loosened: set[str] = set()
         """The namespaces where admission may now take a pod that it refused."""
         self.new_classes: set[tuple[str, str]] = set()
@@ -134,7 +139,11 @@ class ApiServer:
             if not self.sandbox.objects.get(kinds.CLAIM, kinds.CLAIM.key(claim)):
                 await self.time_slice.yield_if_spent()
                 self._create(Resource(WHOLE_CLAIM, WHOLE_CLAIM.parse(claim)))
-        self.quotas.take_pod(pod, template)
+        if may_use_devices(pod):
+            self.has_device_users = True
+            charge_with_claims(pod, template, self.sandbox.objects, self.quotas)
+        else:
+            self.quotas.take_pod(pod, template)
         pod = _pinned(pod, node) if node else pod
         profile, warnings = profile_for(pod, self.profiles, self._profile)
         member = self._members[pod.key] = Member(pod, profile, warnings=warnings)
@@ -150,6 +159,9 @@ class ApiServer:
         self.quotas.free(namespace, member.pod, member.template)
         if (stored := cluster.pod(key)) and stored.claims:
             self._volumes.keep_choices_of(stored)
+        if may_use_devices(member.pod):
+            has_ended = member.node not in self.failed
+            release_claims(stored or member.pod, cluster, self.quotas, has_ended=has_ended)
         for claim in member.pod.claims:
             if claim.ephemeral and (found := cluster.get(kinds.CLAIM, claim.key)):
                 self.quotas.free(namespace, object_charge(kinds.CLAIM, found))
@@ -199,6 +211,8 @@ class ApiServer:
         cluster, (kind, manifest) = self.sandbox.writable(), new
         manifest = manifest | {"metadata": manifest["metadata"] | {"creationTimestamp": JUST_NOW}}
         is_claim = kind.resource == kinds.CLAIM.resource
+        if kind.resource in (kinds.RESOURCE_CLAIM.resource, kinds.CLAIM_TEMPLATE.resource):
+            manifest = self.admission.resource_claim(kind, manifest, cluster)
         if kind.resource in _COUNTED:
             self.admission.require_namespace(manifest["metadata"]["namespace"], cluster)
             manifest = self.admission.claim(manifest, cluster) if is_claim else manifest

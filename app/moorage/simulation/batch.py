@@ -11,10 +11,12 @@ from moorage.framework.profile import Profiles
 from moorage.kube import kinds
 from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
+from moorage.kube.resource_claims import pod_claims
 from moorage.kube.templates import digest
 from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.classes import JUST_NOW
 from moorage.simulation.admission.quota import Quotas, quotas_in
+from moorage.simulation.devices import charge_with_claims
 from moorage.simulation.limits import check_rules
 from moorage.simulation.outcome import Outcome
 from moorage.simulation.placement import Placement, Progress, profile_for
@@ -104,16 +106,19 @@ class Batch:
     async def within_quotas(self, queue: list[Placement], cluster: Cluster) -> list[Placement]:
         """Return the pods that their quotas have room for, and tell the others why not."""
         sent = _new(self.sent, cluster, set())
-        quotas, admitted, time_slice = Quotas(await _with(sent, cluster)), [], TimeSlice()
-        unused = {each.key: each for each in sent if each.kind.resource == WHOLE_CLAIM.resource}
+        sandbox = await _with(sent, cluster)
+        quotas, admitted, time_slice = Quotas(sandbox), [], TimeSlice()
+        unused = {(each.kind.resource, each.key): each for each in sent}
         for each in queue:
             await time_slice.yield_if_spent()
             await quotas.add_up((pod := each.pod).namespace)
-            claims = [unused.pop(claim.key) for claim in pod.claims if claim.key in unused]
+            named = [(WHOLE_CLAIM.resource, claim.key) for claim in pod.claims]
+            named += [(kinds.RESOURCE_CLAIM.resource, claim.key) for claim in pod_claims(pod)]
+            claims = [unused.pop(name) for name in named if name in unused]
             try:
                 for claim in claims + _new(self.made.get(pod.key, ()), cluster, set()):
                     quotas.take_object(*claim)
-                quotas.take_pod(pod, pod.spec_hash)
+                charge_with_claims(pod, pod.spec_hash, sandbox.objects, quotas)
                 admitted.append(each)
             except Refused as refused:
                 each.unplace(str(refused))

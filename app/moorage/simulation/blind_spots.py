@@ -7,7 +7,7 @@ from moorage.kube import kinds
 from moorage.kube.kinds import Kind
 from moorage.simulation.template import Ref
 
-_EVERYTHING = ",".join(kind.plural for kind in kinds.BUILT_IN)
+_EVERYTHING = ",".join(kind.plural for kind in kinds.BUILT_IN if kind not in kinds.DEVICES)
 _REMEDY = f"`kubectl get {_EVERYTHING} -A -o json` gives a whole state"
 _ADMITTING = (
     *(kinds.PRIORITY_CLASS, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA, kinds.RUNTIME_CLASS),

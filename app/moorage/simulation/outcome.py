@@ -74,7 +74,8 @@ class Outcome:
         message = f"not placed: allOrNothing is set, and {cause or f'{unfit.workload} is blocked'}"
         for row in self.placements:
             if row["node"] and row["message"] != ALREADY_RUNNING:
-                row |= {"node": None, "score": None, "message": message, "annotations": {}}
+                row |= {"node": None, "score": None, "message": message}
+                row |= {"annotations": {}, "devices": []}
                 workload = self.workloads[row["workload"]]
                 workload.running -= 1
                 if not workload.reasons:
@@ -138,4 +139,4 @@ def _add_pod(outcome: Outcome, member: Member, workload: str, *, runs: bool) -> 
 
 def _never_made(key: str, message: str, workload: str) -> Json:
     unplaced: Json = {"node": None, "score": None, "message": message, "annotations": {}}
-    return {"pod": key, **unplaced, "detail": "", "workload": workload}
+    return {"pod": key, **unplaced, "devices": [], "detail": "", "workload": workload}

@@ -14,6 +14,7 @@ from moorage.framework.detail import detail_of
 from moorage.framework.external_data import LOOKUPS_AT_ONCE, look_up
 from moorage.framework.history import BEST, DecisionRecord, TopNodes
 from moorage.framework.profile import Profile, Profiles
+from moorage.kube.resource_claims import devices_of
 from moorage.sdk import Json, Pod
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -74,6 +75,7 @@ class Placement:
             "score": self.score,
             "message": self.message,
             "annotations": dict(self.hold.annotations) if self.hold else {},
+            "devices": devices_of(self.hold.objects) if self.hold and self.hold.objects else [],
             "detail": self.detail,
             "workload": self.workload,
         }

@@ -13,6 +13,7 @@ from moorage.simulation.api_server import ApiServer
 from moorage.simulation.budgets import refresh_statuses
 from moorage.simulation.controllers.base import Loss
 from moorage.simulation.controllers.manager import ControllerManager
+from moorage.simulation.devices import idle_claim
 from moorage.simulation.member import Member
 from moorage.simulation.nodes import terminating
 from moorage.simulation.placement import Progress, look_up_all
@@ -62,6 +63,9 @@ class Scheduler:
         """Place or park a pod, and return whether others had to go for it."""
         sandbox, victims = self._api.sandbox, list[Pod]()
         filtered = sandbox.place(member).filtered
+        while not member.node and (freed := idle_claim(member.pod, sandbox.cluster)):
+            sandbox.writable().put(freed)
+            filtered = sandbox.place(member).filtered
         if not member.node and (victims := await self._victims(member, filtered)):
             self._preempt(member, victims)
         if member.node:

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from moorage.cluster.state import Cluster
 from moorage.framework.profile import Profiles
-from moorage.kube.kinds import Kind
+from moorage.kube.kinds import DEVICES, Kind
 from moorage.kube.manifests import Resource
 from moorage.kube.node import Node
 from moorage.simulation import blind_spots, nodes
@@ -140,7 +140,7 @@ class Simulation:
         namespaces = dict.fromkeys(each.ref.namespace for each in involved)
         warnings = (
             *self.warnings(namespaces),
-            *blind_spots.guessed_owners(guessed, is_dump=not self._lacking),
+            *blind_spots.guessed_owners(guessed, is_dump=not self.api.sandbox.start.is_attached),
             *blind_spots.preemptions(list(self._scheduler.preempted)),
         )
         outcome.warnings = dict.fromkeys(warnings) | outcome.warnings
@@ -148,9 +148,10 @@ class Simulation:
 
     def warnings(self, namespaces: Iterable[str]) -> list[str]:
         """Return what the person asking should know, if new pods go in these namespaces."""
-        sandbox = self.api.sandbox
+        sandbox, wants_devices = self.api.sandbox, self.api.has_device_users
+        lacking = {k: why for k, why in self._lacking.items() if wants_devices or k not in DEVICES}
         return [
             *self.api.warnings,
-            *blind_spots.missing_kinds(sandbox.start, self._lacking),
+            *blind_spots.missing_kinds(sandbox.start, lacking),
             *blind_spots.unseen_admission(namespaces, sandbox.objects),
         ]

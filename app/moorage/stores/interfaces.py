@@ -42,7 +42,7 @@ class Informer(Protocol):
         """Return whether the state is fit to decide on."""
 
     def lacking(self) -> Mapping[Kind, str]:
-        """Return the kinds of `FOR_WHAT_IFS` that are not current, each with the reason."""
+        """Return the kinds that what-ifs read and that are not current, each with the reason."""
 
     async def wait_for_first_lists(self) -> None:
         """Wait a while for those of them that have been neither listed nor refused yet."""

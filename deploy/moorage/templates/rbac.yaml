@@ -48,6 +48,11 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
+  # For what-ifs about devices, and for the extended resources that DeviceClasses back.
+  - apiGroups: [resource.k8s.io]
+    resources:
+      [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
+    verbs: [list, watch]
   {{- with .Values.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -45,10 +45,10 @@ class NodeResourcesBalancedAllocation(Plugin):
     def __init__(self, args: Args) -> None:
         super().__init__(args)
         self.names = [resource.name for resource in args.resources]
-        self.scoring = Scoring(_balance, args.resources, assuming=False)
+        self.scoring = Scoring(_balance, args.resources, self.features, assuming=False)
 
     def replica_scope(self, pod: Pod) -> ReplicaScope:
-        return ReplicaScope.REQUESTS
+        return ReplicaScope.CLUSTER if self.scoring.counts_devices(pod) else ReplicaScope.REQUESTS
 
     def pre_score(self, state: CycleState, pod: Pod, nodes: Nodes) -> Skip | None:
         return None if self._concerns(pod) else SKIP

@@ -18,8 +18,9 @@ from moorage.sdk import (
     Refusal,
     ReplicaScope,
 )
-from moorage.sdk.kube import is_extended_resource, qualified_name
+from moorage.sdk.kube import is_extended_resource, kinds, qualified_name
 from moorage_plugins.details import cpus, size
+from moorage_plugins.dynamic_resources.extended import backed_requests
 from moorage_plugins.node_resources.room import Room
 from moorage_plugins.node_resources.strategies import STRATEGIES, Shape
 from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resources, Scoring
@@ -71,15 +72,17 @@ class NodeResourcesFit(Plugin):
         scoring_strategy: ScoringStrategy = ScoringStrategy(type="LeastAllocated")
 
     args: Args
+    watches = (kinds.DEVICE_CLASS,)
 
     def __init__(self, args: Args) -> None:
         super().__init__(args)
         strategy, ratio = args.scoring_strategy, args.scoring_strategy.requested_to_capacity_ratio
         scorer = STRATEGIES[strategy.type](ratio.shape if ratio else [])
-        self.scoring = Scoring(scorer, strategy.resources, assuming=True)
+        self.scoring = Scoring(scorer, strategy.resources, self.features, assuming=True)
 
     def replica_scope(self, pod: Pod) -> ReplicaScope:
-        return ReplicaScope.REQUESTS
+        may_be_backed = any("/" in name for name in pod.requests)
+        return ReplicaScope.CLUSTER if may_be_backed else ReplicaScope.REQUESTS
 
     def filter(self, state: CycleState, pod: Pod, nodes: Nodes) -> list[Refusal]:
         requests, refusals = pod.requests, []
@@ -96,6 +99,8 @@ class NodeResourcesFit(Plugin):
         for name in sorted(requests.keys() - USUAL, key=_storage_first):
             if requests[name] and not self._ignores(name):
                 lacking = nodes.free(name) < requests[name]
+                if "/" in name and name in backed_requests(pod, state.cluster, self.features):
+                    lacking &= nodes.allocatable(name) > 0  # Elsewhere DynamicResources judges.
                 refusals += _insufficient(name, requests[name], lacking, nodes)
         return refusals
 
@@ -121,7 +126,7 @@ class NodeResourcesFit(Plugin):
 def _insufficient(name: str, request: int, lacking: Mask, nodes: Nodes) -> list[Refusal]:
     if not np.count_nonzero(lacking):
         return []
-    reason, too_small = f"Insufficient {name}", nodes.allocatable(name) < request
+    reason, too_small = f"Insufficient {name}", lacking & (nodes.allocatable(name) < request)
     return [Refusal(reason, too_small, resolvable=False), Refusal(reason, lacking)]
 
 

@@ -15,6 +15,8 @@ SMALL_BODY = 32 * 1024
 """A smaller one is read on the event loop, which costs less than handing it to a thread."""
 LARGE_BODY = 2**20
 """A larger one makes its request a long one, before the rest is taken into memory."""
+LARGE_COMMIT = 1000
+"""A commit of more pods needs a seat before it begins, since it cannot be made to wait later."""
 
 Reader: TypeAlias = Callable[[Source], PlacementSpec]
 
@@ -64,8 +66,11 @@ class Asking(Ticket):
     async def answer(
         self, work: Callable[[PlacementSpec], Awaitable[Json]], spec: PlacementSpec
     ) -> Json:
-        """Return the answer. A commit that has come this far is never stopped."""
+        """Return the answer. A commit that has begun is never stopped."""
         if spec.commit:
+            if sum(copies.size for each in spec.workloads for copies in each.copies) > LARGE_COMMIT:
+                async with self.stoppable(self._has_left):
+                    await self.take_seat()
             with self.taking_turns():
                 return await work(spec)
         async with self.stoppable(self._has_left):

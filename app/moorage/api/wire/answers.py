@@ -40,6 +40,16 @@ class Preemption(BaseModel):
     budgetViolations: int = Field(description="How many of them a disruption budget protects.")
 
 
+class Device(BaseModel):
+    """A device that one of a pod's ResourceClaims gets."""
+
+    claim: str
+    request: str
+    driver: str
+    pool: str
+    device: str
+
+
 class Explanation(BaseModel):
     """One decision in full."""
 
@@ -49,6 +59,7 @@ class Explanation(BaseModel):
     message: str
     feasible: list[Feasible] = Field(description="Best first.")
     rejected: list[Rejected]
+    devices: list[Device] = Field(description="Those that it would get on the best node.")
     preemption: Preemption | None = Field(description="If nothing fits, what would make room.")
     warnings: list[str]
 
@@ -61,6 +72,7 @@ class Placement(BaseModel):
     score: int | None
     message: str = Field(description="Why it has no node.")
     annotations: dict[str, str] = Field(description="What plugins chose for it there.")
+    devices: list[Device]
     detail: str = Field(description="The amounts and taints behind `message`.")
     workload: str = Field(description="Its row in `workloads`.")
 

@@ -144,6 +144,7 @@ def read_pod(fields: Fields) -> Pod:
     with within("Pod"):
         pod = Pod.parse(manifest, limited=True)
     manifest["metadata"].pop("managedFields", None)
+    pod.is_from_scheduler = True
     return pod
 
 

@@ -21,6 +21,8 @@ from moorage.simulation.workloads import Workload
 
 __all__ = ["Admission", "Refused", "is_about_naming"]
 
+_ADMIN_ACCESS = "resource.kubernetes.io/admin-access"
+
 
 class Admission:
     """Admits against one state. Quotas are apart, in `quota`, since they keep count."""
@@ -88,6 +90,17 @@ class Admission:
         with Refused.forbidding("persistentvolumeclaims", metadata["name"]):
             limit_range.check_claim(spec, limit_range.items_in(metadata["namespace"], cluster))
         return self.with_default_class(claim, cluster)
+
+    def resource_claim(self, kind: Kind, manifest: Json, cluster: Cluster) -> Json:
+        """Return a new ResourceClaim or template as it would be stored, or raise Refused."""
+        metadata, spec = manifest["metadata"], manifest["spec"]
+        requests = (spec.get("spec", spec).get("devices") or {}).get("requests") or ()
+        is_admin = any((each.get("exactly") or each).get("adminAccess") for each in requests)
+        known = cluster.get(kinds.NAMESPACE, namespace := metadata["namespace"])
+        if is_admin and known and cluster.namespace_labels(namespace).get(_ADMIN_ACCESS) != "true":
+            cause = f"admin access to devices requires the `{_ADMIN_ACCESS}: true` label"
+            raise Refused(f'{kind.name} "{metadata["name"]}" is invalid: {cause} on the namespace')
+        return manifest | {"status": {}}
 
     def with_default_class(self, claim: Json, cluster: Cluster) -> Json:
         """Return a claim with the default StorageClass, if it names none."""

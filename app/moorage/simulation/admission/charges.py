@@ -1,5 +1,6 @@
 """What an object counts for in a ResourceQuota, and which scopes it falls under."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from moorage.kube.resources import Thousandths, declared, declared_limits, of_wh
 from moorage.kube.volumes import storage_class_name
 
 ONE = 1000
+OF_DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
+_ALL_DEVICES = 32
 
 _COMPUTE = ("cpu", "memory")
 _STANDARD = (*_COMPUTE, "ephemeral-storage")
@@ -76,6 +79,8 @@ def object_charge(kind: Kind, manifest: Json) -> Charge:
     amounts = {f"count/{kind.resource}": ONE}
     if any(kind.resource == each.resource for each in _COUNTED_BY_PLAIN_NAME):
         amounts[kind.resource] = ONE
+    if kind.resource == kinds.RESOURCE_CLAIM.resource:
+        return Charge(amounts | _devices(manifest["spec"]))
     if kind.resource != kinds.CLAIM.resource:
         return Charge(amounts)
     spec = manifest["spec"]
@@ -84,6 +89,18 @@ def object_charge(kind: Kind, manifest: Json) -> Charge:
         amounts |= {f"{of_class}.storageclass.storage.k8s.io/{k}": n for k, n in storage.items()}
     scopes = {"VolumeAttributesClass": spec.get("volumeAttributesClassName") or ""}
     return Charge(amounts | storage, scopes)
+
+
+def _devices(spec: Json) -> Thousandths:
+    """A request counts the most that it could get of each class."""
+    total = Counter[str]()
+    for request in (spec.get("devices") or {}).get("requests") or ():
+        most = Counter[str]()
+        for each in request.get("firstAvailable") or [request.get("exactly") or request]:
+            count = _ALL_DEVICES if each.get("allocationMode") == "All" else each.get("count") or 1
+            most |= Counter({f"{each.get('deviceClassName')}{OF_DEVICE_CLASS}": count * ONE})
+        total += most
+    return dict(total)
 
 
 def _unspecified(spec: Json) -> dict[str, str]:

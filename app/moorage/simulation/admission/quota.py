@@ -14,11 +14,12 @@ from moorage.kube.quantity import written
 from moorage.kube.resources import Thousandths, thousandths
 from moorage.kube.selectors import PodSelector, Selector
 from moorage.kube.templates import REVISION_LABELS
-from moorage.simulation.admission.charges import Charge, object_charge, pod_charge
+from moorage.simulation.admission.charges import OF_DEVICE_CLASS, Charge, object_charge, pod_charge
 from moorage.simulation.admission.refused import Refused
 from moorage.simulation.sandbox import Sandbox
 
-_COUNTED_KINDS = (kinds.CLAIM, kinds.SERVICE, *kinds.CONTROLLERS)
+_COUNTED_KINDS = (kinds.CLAIM, kinds.SERVICE, kinds.RESOURCE_CLAIM, *kinds.CONTROLLERS)
+_ALSO_COUNTS_FOR = {kinds.CLAIM: "requests.storage", kinds.RESOURCE_CLAIM: OF_DEVICE_CLASS}
 
 
 class _Quota(NamedTuple):
@@ -139,7 +140,7 @@ class Quotas:
         yield from self._residents[namespace]
         start = self._sandbox.start
         for kind in _COUNTED_KINDS:
-            words = (kind.plural, "requests.storage") if kind is kinds.CLAIM else (kind.plural,)
+            words = (kind.plural, _ALSO_COUNTS_FOR.get(kind, kind.plural))
             if any(word in name for word in words for name in bounded):
                 for each in start.all(kind):
                     if each["metadata"]["namespace"] == namespace:

@@ -29,7 +29,9 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
 _PAGE_SECONDS = 60  # The API server's own limit.
 _LONGEST_RETRY_AFTER = 30
 _UNEXPECTED = "the API server gives an unexpected reply; the log has more"
-_YOUNG = (kinds.STORAGE_CAPACITY.resource, kinds.DISRUPTION_BUDGET.resource)
+_YOUNG = [
+    each.resource for each in (kinds.STORAGE_CAPACITY, kinds.DISRUPTION_BUDGET, *kinds.DEVICES)
+]
 
 
 class Reflector:

@@ -41,7 +41,8 @@ class Kubernetes:
     """The `Informer` and `BindTarget` of a service that is attached to a cluster.
 
     Pods, nodes and the kinds that plugins watch are required: without one, nothing is decided.
-    The other kinds that what-ifs read are optional, and `lacking` tells which are missing.
+    The kinds of devices, and the others that what-ifs read, are optional, and `lacking` tells
+    which are missing.
     """
 
     lag = 1.0
@@ -51,12 +52,13 @@ class Kubernetes:
         self, api: ApiServer, cluster: Cluster, watches: Iterable[Kind], max_age: float = MAX_AGE
     ) -> None:
         self._api, self._cluster, self._max_age = api, cluster, max_age
+        cluster.is_attached, watches = True, list(watches)
         self._required = [Reflector(api, cluster, kind, max_age) for kind in _with_usual(watches)]
         self._optional: list[Reflector] = []
         self._optional_lists = asyncio.Semaphore(_OPTIONAL_LISTS_AT_ONCE)
         self._wait_until: float | None = None
         self._running: dict[Reflector, asyncio.Task[None]] = {}
-        self._choose_optional()
+        self._choose_optional(watches)
 
     @property
     def reflectors(self) -> list[Reflector]:
@@ -73,9 +75,10 @@ class Kubernetes:
         return Health(min(reasons)[1], is_failing) if reasons else HEALTHY
 
     def lacking(self) -> Mapping[Kind, str]:
-        """Return the kinds of `FOR_WHAT_IFS` that are not current, each with the reason."""
+        """Return the kinds that what-ifs read and that are not current, each with the reason."""
+        read = (*kinds.FOR_WHAT_IFS, *kinds.DEVICES)
         reasons = {each.kind.resource: each.lack() for each in self.reflectors}
-        return {kind: why for kind in kinds.FOR_WHAT_IFS if (why := reasons[kind.resource])}
+        return {kind: why for kind in read if (why := reasons.get(kind.resource))}
 
     async def wait_for_first_lists(self) -> None:
         """Wait until each optional kind is listed or refused, or FIRST_LISTS_SECONDS are over.
@@ -122,21 +125,22 @@ class Kubernetes:
                 raise NotReady(waiting.unready())
             await asyncio.sleep(0.05)
         self._required = [each for each in (*self._required, *new) if each.kind in wanted]
-        self._choose_optional()
+        self._choose_optional(kinds)
         self._start(self._optional)
         await self._stop([each for each in self._running if each not in self.reflectors])
 
-    def _choose_optional(self) -> None:
+    def _choose_optional(self, watches: Sequence[Kind]) -> None:
         """Have a reflector for each kind that what-ifs read and that is not required."""
         required = {each.kind.resource for each in self._required}
-        wanted = [kind for kind in kinds.FOR_WHAT_IFS if kind.resource not in required]
+        devices = [kind for kind in kinds.DEVICES if kind in watches]
+        wanted = [kind for kind in (*kinds.FOR_WHAT_IFS, *devices) if kind.resource not in required]
         kept = {each.kind: each for each in self._optional}
         self._optional = [
             kept.get(kind)
             or Reflector(self._api, self._cluster, kind, self._max_age, self._optional_lists)
             for kind in wanted
         ]
-        self._cluster.unread_by_plugins = frozenset(kind.resource for kind in wanted)
+        self._cluster.unread_by_plugins = frozenset(k.resource for k in wanted if k not in devices)
         if any(kind not in kept for kind in wanted):
             self._wait_until = None
 
@@ -217,7 +221,9 @@ class Kubernetes:
 
 
 def _with_usual(watches: Iterable[Kind]) -> list[Kind]:
-    return kinds.merged((kinds.NODE, kinds.POD, *watches))
+    return kinds.merged(
+        (kinds.NODE, kinds.POD, *(each for each in watches if each not in kinds.DEVICES))
+    )
 
 
 def _url(key: str) -> str:
