@@ -35,7 +35,7 @@ def print_warnings(warnings: Iterable[str]) -> None:
 
 
 def print_explanation(answer: Json) -> None:
-    """Print the answer of `explain`: the best nodes, the refusals and any victims."""
+    """Print the answer of `explain`: the best nodes, any devices, the refusals and any victims."""
     print(_printable(f"{answer['pod']} under {answer['profile']}: {answer['message']}"))
     if best := answer["feasible"][:_BEST_SHOWN]:
         print()
@@ -45,6 +45,12 @@ def print_explanation(answer: Json) -> None:
                 *((name, *(row["plugins"][name] for row in best)) for name in best[0]["plugins"]),
                 ("total", *(row["score"] for row in best)),
             ],
+        )
+    if devices := answer["devices"]:
+        print()
+        fields = ("claim", "request", "driver", "pool", "device")
+        print_table(
+            [*map(str.upper, fields)], [[each[field] for field in fields] for each in devices]
         )
     refused = defaultdict(list)
     for row in answer["rejected"]:

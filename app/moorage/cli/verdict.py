@@ -101,7 +101,12 @@ def _note(pod: Json, said: dict[str, str]) -> str:
     if detail:
         is_said = (sentence := message.rstrip(".")) in said.get(pod["workload"], "")
         return detail if is_said else f"{sentence} ({detail})"
-    return message or " ".join(f"{key}={value}" for key, value in pod["annotations"].items())
+    return message or " ".join(f"{key}={value}" for key, value in _choices(pod).items())
+
+
+def _choices(pod: Json) -> Json:
+    devices = ",".join(each["device"] for each in pod["devices"])
+    return {**pod["annotations"], **({"devices": devices} if devices else {})}
 
 
 def _nodes_of(pods: list[Json]) -> int:

@@ -1,6 +1,6 @@
 """The NodeVolumeLimits plugin, and how it counts the volumes that are attached to a node."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from moorage.sdk import (
     CycleState,
     Detail,
     Json,
+    Kind,
     Mask,
     Node,
     Nodes,
@@ -41,7 +42,7 @@ class Volume(NamedTuple):
 class NodeVolumeLimits(Plugin):
     """Refuses nodes that cannot attach any more of a CSI driver's volumes."""
 
-    watches = (
+    watches: Sequence[Kind] = (
         kinds.CLAIM,
         kinds.VOLUME,
         kinds.STORAGE_CLASS,
@@ -52,7 +53,7 @@ class NodeVolumeLimits(Plugin):
     def __init__(self, args: PluginArgs) -> None:
         super().__init__(args)
         if self.features.volume_limit_scaling:  # Only then does it need the right to list them.
-            self.watches = (*self.watches, kinds.CSI_DRIVER)  # type: ignore[misc,assignment]
+            self.watches = (*self.watches, kinds.CSI_DRIVER)
 
     def replica_scope(self, pod: Pod) -> ReplicaScope:
         return ReplicaScope.CLUSTER if pod.claims or pod.disks else ReplicaScope.NODES

@@ -8,7 +8,7 @@ import { scoreChart } from "./scores.js";
 
 /** `warned` are the warnings that the verdict shows already. */
 export function explanation(answer, warned, { removeNodes, failNodes }) {
-  const { pod, profile, feasible, rejected, preemption, warnings } = answer;
+  const { pod, profile, feasible, rejected, devices, preemption, warnings } = answer;
   const losesNodes = removeNodes.length + failNodes.length > 0;
   return [
     el("h2", {}, "The first pod, node by node"),
@@ -16,6 +16,7 @@ export function explanation(answer, warned, { removeNodes, failNodes }) {
       "Judged alone, on the cluster as it is now", losesNodes && ", with no node drained or failed",
       `. Profile: ${profile}.`),
     el("p", {}, el("span.name", {}, pod), fate(answer)),
+    devices.length > 0 && allocation(devices),
     preemption && eviction(preemption),
     warnings.filter((text) => !warned.includes(text)).map((text) => el("p.notice", {}, text)),
     el("div", { id: "scores" }, feasible.length > 0 && scores(feasible)),
@@ -28,6 +29,15 @@ function fate({ node, message, rejected, preemption }) {
   if (preemption) return " fits no node until pods of lower priority are evicted.";
   // Admission and scheduling gates stop a pod before any node is tried.
   return rejected.length ? ` fits no node. ${message}` : ` is not tried on any node: ${message}`;
+}
+
+function allocation(devices) {
+  const line = ({ claim, request, driver, pool, device }) =>
+    el("li", {}, el("span.name", {}, `${driver}/${pool}/${device}`),
+      el("span.quiet", {}, ` for the request ${request} of ${claim}`));
+  return el("div", { id: "devices" },
+    el("p", {}, `It would get ${count(devices.length, "device")} there:`),
+    el("ul.names", {}, devices.map(line)));
 }
 
 function eviction({ node, victims, budgetViolations }) {

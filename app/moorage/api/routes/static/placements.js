@@ -5,8 +5,10 @@ import { count } from "./format.js";
 import { countedBy, groupedBy, listing } from "./listing.js";
 
 function podList(rows) {
-  const line = ({ pod, node, message }) =>
-    el("li", {}, el("span.name", {}, pod), node && message && el("span.quiet", {}, ` ${message}`));
+  const line = ({ pod, node, message, devices }) => {
+    const note = node && (message || devices.map((each) => each.device).join(", "));
+    return el("li", {}, el("span.name", {}, pod), note && el("span.quiet", {}, ` ${note}`));
+  };
   return el("ul.names", {}, someOf(rows, line));
 }
 
