@@ -225,3 +225,12 @@ def test_explain_gives_the_amounts(tmp_path):
     result = moorage("explain", "-f", saved(tmp_path, workload(cpu="6")), "-n", "shop", *flags)
     assert result.stdout.startswith("shop/web-0 under")
     assert "2 NodeResourcesFit Insufficient cpu a, b a: wants 6 CPUs, 4 free" in words(result)
+
+
+def test_explain_lists_the_devices():
+    files = ROOT / "examples" / "devices"
+    result = moorage("explain", "--cluster", files / "cluster.yaml", "-f", files / "training.yaml")
+    at = words(result).index("CLAIM REQUEST DRIVER POOL DEVICE")
+    assert [line.split()[1:] for line in words(result)[at + 1 : at + 3]] == [
+        ["gpus", "gpu.example.com", "large", name] for name in ("gpu-0", "gpu-2")
+    ]

@@ -289,6 +289,8 @@ class Search:
             {"in use": len(taken), "tainted": len(tainted), "short of capacity": too_small}
         )
         text += f", and finds {len(candidates)} free"
+        if any(not each.device_class for each in option.selectors):
+            text += " that pass its selectors"
         text += "".join(f", {count} {what}" for what, count in (+others).items())
         if not choice.is_possible:
             return text

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.page.steps import ask, open_all, serving
-from tests.support import node, pod
+from tests.harness.moorage import Moorage
+from tests.support import ROOT, node, pod
 
 
 def test_the_first_view_has_scores_and_refusals(visit, demo):
@@ -31,6 +32,20 @@ def test_the_first_view_has_scores_and_refusals(visit, demo):
     assert sorted(shown) == [f"{r['node']} {r['detail']}".strip() for r in answer["rejected"]]
     tainted = page.locator(".refusal", has_text="TaintToleration")
     expect(tainted.locator(".name")).to_have_text([f"gpu-0{n}" for n in range(1, 7)])
+
+
+def test_devices_are_named_for_the_first_pod_and_for_each_placed_one(visit, tmp_path):
+    examples = ROOT / "examples" / "devices"
+    with Moorage(tmp_path, "--cluster", examples / "cluster.yaml") as moorage:
+        page = visit(moorage)
+        ask(page, (examples / "training.yaml").read_text())
+        expect(page.locator("#devices .name")).to_have_text(
+            ["gpu.example.com/large/gpu-0", "gpu.example.com/large/gpu-2"]
+        )
+        open_all(page, "details.placed")
+        expect(page.locator("details.placed li")).to_have_text(
+            ["default/train-0 gpu-0, gpu-2", "default/train-1 gpu-1, gpu-3"]
+        )
 
 
 def test_another_profile_gives_another_answer(visit, demo):

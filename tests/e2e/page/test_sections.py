@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.page.steps import REFRESH_MS, answering, ask, open_all, refresh, serving, settled
-from tests.harness.moorage import Moorage
-from tests.support import node, pod, workload
+from tests.harness.moorage import Moorage, saved
+from tests.support import CONFIG, node, pod, with_plugins, workload
 
 MARKUP = "<img src=x class=injected><b class=injected>&amp;</b>"
 TIME = "2025-01-01T00:00:00Z"
@@ -23,9 +23,16 @@ def test_profiles_are_pipelines(visit, demo):
     filters = demo.http.get("/v1/profiles").json()["profiles"][-1]["plugins"]["filter"]
     stage = profile.locator(".pipeline > li", has_text="Which nodes fit?")
     expect(stage.get_by_role("button")).to_have_text(filters)
-    expect(stage.locator(".idle")).to_have_text(["DynamicResources"])
+    expect(stage.locator(".idle")).to_have_count(0)
     profile.get_by_role("button", name=re.compile("LowCarbon .5")).press("Enter")
     expect(profile.locator(".about")).to_contain_text(re.compile("clean power.*maxGrams", re.S))
+
+
+def test_a_plugin_that_is_not_evaluated_looks_idle(visit, tmp_path):
+    config = saved(tmp_path, CONFIG | {"profiles": [with_plugins("GangScheduling")]})
+    flags = ("--config", config, "--kubernetes-version", "1.35")
+    with serving(tmp_path, [node("a")], *flags) as moorage:
+        expect(visit(moorage).locator(".pipeline .idle").first).to_have_text("GangScheduling")
 
 
 def test_each_verb_says_when_it_was_last_called(visit, demo):
