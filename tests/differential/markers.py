@@ -13,6 +13,7 @@ _CONTAINERS = [{"name": "main", "image": "example.com/marker:1"}]
 _LABEL = {MARKER: MARKER}
 _STORED = {"accessModes": ["ReadWriteOnce"], "storageClassName": MARKER}
 _SIZE = {"storage": "1"}
+_POOL = {"name": MARKER, "resourceSliceCount": 1}
 
 
 def _marker(kind, namespace=None, **fields):
@@ -41,6 +42,10 @@ IDLE = [
         "VolumeAttachment",
         spec={"attacher": MARKER, "nodeName": MARKER, "source": {"persistentVolumeName": MARKER}},
     ),
+    _marker("DeviceClass", spec={}),
+    _marker("ResourceSlice", spec={"driver": MARKER, "nodeName": "nowhere", "pool": _POOL}),
+    _marker("ResourceClaim", MARKER, spec={}),
+    _marker("ResourceClaimTemplate", MARKER, spec={"spec": {}}),
 ]
 
 
