@@ -36,6 +36,13 @@ async def test_an_added_node_gets_its_daemons_before_the_requests_pods(kinds):
     assert (answer.counts, answer.nodes) == ({"pod": (0, 1), "agent": (3, 3)}, {"pod": None})
 
 
+@pytest.mark.parametrize(("priority", "daemons"), [(0, 2), (1, 3)])
+async def test_a_pod_that_was_pending_beats_a_daemon_of_its_priority(priority, daemons):
+    agent = app("DaemonSet", "agent", cpu="2", each={"priority": priority})
+    answer = await ask([*TWO, *running(agent, "ab"), pod(cpu="3")], addNodes=[node("c")])
+    assert (answer.fits, answer.counts["agent"]) == (daemons == 3, (daemons, 3))
+
+
 async def test_a_stored_workload_that_cannot_be_read_is_named_with_its_fault():
     broken = app("DaemonSet", "agent", cpu="much")
     answer = await ask([*TWO, broken], addNodes=[node("c")])

@@ -40,8 +40,8 @@ _CLASS_FIELDS = {
     kinds.RUNTIME_CLASS.resource: "runtimeClassName",
 }
 _FAR_FUTURE = 2**40
-FIRST_IN_LINE = -2 * _FAR_FUTURE
-"""An arrival before that of any pod that was pending."""
+FIRST_IN_LINE = -1
+"""An arrival before the other new pods', but after those of the pods that were pending."""
 _COUNTED = (kinds.CLAIM.resource, kinds.SERVICE.resource, kinds.RESOURCE_CLAIM.resource)
 _STORAGE = (kinds.VOLUME.resource, kinds.STORAGE_CLASS.resource)
 _REPLICATING = ("ReplicaSet", "ReplicationController", "Job")

@@ -185,7 +185,7 @@ class DaemonSet(Controller):
     async def _start_on(self, node: str) -> None:
         if member := await self.create(self._template, self._name(node), node):
             self._new[node] = member
-            if node in self.api.added:  # It is there before the node is ready for other pods.
+            if node in self.api.added:  # Only pods that are waiting already can beat it there.
                 member.arrival = FIRST_IN_LINE
 
     def _name(self, node: str) -> str:
