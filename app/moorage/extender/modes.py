@@ -7,8 +7,9 @@ import numpy as np
 
 from moorage.binding.binder import Binder
 from moorage.cluster.state import Cluster
-from moorage.errors import SchedulingError
+from moorage.errors import BindRefused, PluginError, SchedulingError
 from moorage.extender.candidates import CandidateFinder, CandidateRows, Candidates, rows_of
+from moorage.extender.refused_binds import RefusedBinds
 from moorage.extender.waker import Waker
 from moorage.framework.cycle import Filtered, choose, filter_nodes, hold_for, score_alone
 from moorage.framework.external_data import look_up
@@ -78,6 +79,7 @@ class Advise:
     ) -> None:
         self._cluster, self._finder, self._binder = cluster, finder, binder
         self._history, self._waker = history, waker
+        self._refused_binds = RefusedBinds()
 
     async def filter(self, profile: Profile, pod: Pod, nodes: Candidates) -> FilterResult:
         """Pass every node that the profile's filters pass, and park a pod that has none."""
@@ -85,6 +87,7 @@ class Advise:
             found = await self._find(profile, pod, nodes)
             self._binder.forget(pod.key)
             filtered = filter_nodes(profile, found.cluster, pod, found.rows)
+            self._refused_binds.refuse_once(pod, filtered)
             record = DecisionRecord.of("extender", pod, profile, filtered)
             self._narrow(profile, pod, FilterResult(found, filtered, record))
         except SchedulingError as error:
@@ -154,6 +157,8 @@ class Advise:
             await self._binder.bind_one(Placement(pod, profile, node_name), deadline)
         except SchedulingError as error:
             record.bind = (node_name[:253], str(error))
+            if isinstance(error, BindRefused | PluginError):
+                self._refused_binds.note(pod, node_name)
             raise
         record.bind = (node_name, None)
 

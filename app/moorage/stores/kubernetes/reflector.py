@@ -223,6 +223,8 @@ class Reflector:
     def _report(self, problem: str, detail: str) -> None:
         if problem != self.problem:
             what = "what-ifs go without" if self._optional else "cannot read"
+            if self._optional and self.kind == kinds.DEVICE_CLASS:
+                what = "what-ifs, and the extended resources that classes back, go without"
             log.warning("%s %s: %s (%s)", what, self.kind.resource, problem, detail)
         self.problem = problem
 

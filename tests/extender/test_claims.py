@@ -1,0 +1,62 @@
+"""The verbs for pods whose devices kube-scheduler allocates."""
+
+import pytest
+
+from moorage.extender.refused_binds import REASON
+from moorage.sdk import Plugin, Refusal
+from tests.support import Service, node, parsed, pod, until, with_plugins, with_uid
+
+CLAIMING = with_uid(pod(resourceClaims=[{"name": "gpus", "resourceClaimName": "unseen"}]))
+
+
+class Picky(Plugin):
+    async def pre_bind(self, state, pod, node):
+        assert node.name != "breaking"
+        return Refusal("not here") if node.name == "refusing" else None
+
+
+def attached(mode="advise"):
+    nodes = map(node, ("refusing", "breaking", "willing"))
+    return Service(nodes, with_plugins("Picky", Moorage={"mode": mode}), [Picky], attached=True)
+
+
+async def passing(service, manifest, *names):
+    return (await service.verb("filter", manifest, list(names)))["NodeNames"]
+
+
+@pytest.mark.parametrize("mode", ["advise", "decide"])
+@pytest.mark.parametrize("name", ["refusing", "breaking"])
+async def test_the_node_of_a_refused_bind_fails_one_filter(mode, name):
+    service = attached(mode)
+    assert "Picky" in await service.bind(CLAIMING, name)
+    reply = await service.verb("filter", CLAIMING, [name])
+    assert (reply["NodeNames"], reply["FailedAndUnresolvableNodes"]) == ([], {name: REASON})
+    assert await passing(service, CLAIMING, name) == [name]
+
+
+@pytest.mark.parametrize("mode", ["advise", "decide"])
+async def test_other_nodes_still_pass_after_a_refused_bind(mode):
+    service = attached(mode)
+    await service.bind(CLAIMING, "refusing")
+    assert await passing(service, CLAIMING, "refusing", "willing") == ["willing"]
+
+
+@pytest.mark.parametrize(
+    ("refused", "asked"),
+    [
+        pytest.param(pod(), pod(), id="a pod without claims"),
+        pytest.param(CLAIMING, with_uid(CLAIMING, "2"), id="a new pod of the same name"),
+    ],
+)
+async def test_a_refused_bind_does_not_count_against(refused, asked):
+    service = attached()
+    await service.bind(refused, "refusing")
+    assert await passing(service, asked, "refusing") == ["refusing"]
+
+
+async def test_a_pod_whose_claims_cannot_move_is_woken_to_try_the_node_again():
+    async with attached() as service:
+        await service.bind(CLAIMING, "refusing")
+        service.cluster.put(parsed(CLAIMING))
+        assert await passing(service, CLAIMING, "refusing") == []
+        await until(lambda: service.store.woken == ["pod"])
