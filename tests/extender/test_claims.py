@@ -1,12 +1,15 @@
-"""The verbs for pods whose devices kube-scheduler allocates."""
+"""The verbs and answers for pods whose devices kube-scheduler allocates."""
 
 import pytest
 
 from moorage.extender.refused_binds import REASON
+from moorage.kube import kinds
 from moorage.sdk import Plugin, Refusal
 from tests.support import Service, node, parsed, pod, until, with_plugins, with_uid
 
 CLAIMING = with_uid(pod(resourceClaims=[{"name": "gpus", "resourceClaimName": "unseen"}]))
+EXTENDED = pod(limits={"example.com/gpu": "1"})
+FORBIDDEN, UNSERVED = "a permission is missing", kinds.unserved(kinds.DEVICE_CLASS)
 
 
 class Picky(Plugin):
@@ -60,3 +63,19 @@ async def test_a_pod_whose_claims_cannot_move_is_woken_to_try_the_node_again():
         service.cluster.put(parsed(CLAIMING))
         assert await passing(service, CLAIMING, "refusing") == []
         await until(lambda: service.store.woken == ["pod"])
+
+
+@pytest.mark.parametrize(
+    ("asked", "why", "warns"),
+    [
+        pytest.param(pod(), FORBIDDEN, False, id="a plain pod misses nothing"),
+        pytest.param(EXTENDED, FORBIDDEN, True, id="an unseen class may back a resource"),
+        pytest.param(EXTENDED, UNSERVED, False, id="without the API no class backs a resource"),
+        pytest.param(CLAIMING, UNSERVED, True, id="claims may be in an older version of the API"),
+    ],
+)
+async def test_an_answer_warns_of_lacking_devices_if_they_could_change_it(asked, why, warns):
+    service = attached()
+    service.store.lacking = lambda: {kinds.DEVICE_CLASS: why}
+    answer = await service.post("/v1/placements", {"pods": [asked]})
+    assert any(why in each for each in answer["warnings"]) == warns

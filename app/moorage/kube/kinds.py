@@ -149,3 +149,8 @@ def with_built_in(wanted: Iterable[Kind]) -> list[Kind]:
 def kept_whole(wanted: Iterable[Kind]) -> list[Kind]:
     """Return each kind once, in the form that is stored: with no field trimmed away."""
     return [each if each in (NODE, POD) else replace(each, whole=True) for each in merged(wanted)]
+
+
+def unserved(kind: Kind) -> str:
+    """Return the reason that a kind is lacking if the API server does not have it at all."""
+    return f"the API server does not serve {kind.url}"

@@ -63,6 +63,8 @@ class ApiServer:
         """Whether something happened that could help a pod which was parked before."""
         self.has_device_users = False
         """Whether it has made a pod that may need devices."""
+        self.has_claim_users = False
+        """Whether one of those has `resourceClaims`, and not just extended resources."""
         self.loosened: set[str] = set()
         """The namespaces where admission may now take a pod that it refused."""
         self.new_classes: set[tuple[str, str]] = set()
@@ -141,6 +143,7 @@ class ApiServer:
                 self._create(Resource(WHOLE_CLAIM, WHOLE_CLAIM.parse(claim)))
         if may_use_devices(pod):
             self.has_device_users = True
+            self.has_claim_users |= bool(pod.spec.get("resourceClaims"))
             charge_with_claims(pod, template, self.sandbox.objects, self.quotas)
         else:
             self.quotas.take_pod(pod, template)

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from moorage.cluster.state import Cluster
 from moorage.framework.profile import Profiles
-from moorage.kube.kinds import DEVICES, Kind
+from moorage.kube.kinds import DEVICES, Kind, unserved
 from moorage.kube.manifests import Resource
 from moorage.kube.node import Node
 from moorage.simulation import blind_spots, nodes
@@ -148,10 +148,17 @@ class Simulation:
 
     def warnings(self, namespaces: Iterable[str]) -> list[str]:
         """Return what the person asking should know, if new pods go in these namespaces."""
-        sandbox, wants_devices = self.api.sandbox, self.api.has_device_users
-        lacking = {k: why for k, why in self._lacking.items() if wants_devices or k not in DEVICES}
+        sandbox = self.api.sandbox
+        lacking = {kind: why for kind, why in self._lacking.items() if self._misses(kind, why)}
         return [
             *self.api.warnings,
             *blind_spots.missing_kinds(sandbox.start, lacking),
             *blind_spots.unseen_admission(namespaces, sandbox.objects),
         ]
+
+    def _misses(self, kind: Kind, why: str) -> bool:
+        """Whether the answer may be wrong for the lack of a kind."""
+        if kind not in DEVICES or self.api.has_claim_users:
+            return True
+        # The older versions of the API come with no extended resources that classes back.
+        return self.api.has_device_users and why != unserved(kind)

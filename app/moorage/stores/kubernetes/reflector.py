@@ -54,7 +54,7 @@ class Reflector:
         self.lists = self.skipped = 0
         self._api, self._cluster, self._max_age = api, cluster, max_age
         self._version: str | None = None
-        self._unserved = f"the API server does not serve {kind.url}"
+        self._unserved = kinds.unserved(kind)
         self._is_too_young = False
         running = "status.phase!=Succeeded,status.phase!=Failed"
         self._query = {"fieldSelector": running} if kind is kinds.POD else {}
