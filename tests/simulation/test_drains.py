@@ -86,6 +86,15 @@ async def test_a_victim_of_preemption_is_placed_again(room, moved):
     assert "would preempt default/web-0" in answer.warnings
 
 
+async def test_a_victims_replacement_that_outranks_the_preemptor_takes_the_room_back():
+    newer_default = thing("PriorityClass", "usual", value=10, globalDefault=True)
+    newer_default["preemptionPolicy"] = "Never"
+    objects = [node("a"), HIGH, newer_default, *running(app(cpu="2"), "a")]
+    objects[-1]["spec"]["priority"] = 0
+    answer = await ask(objects, pod(cpu="3", priorityClassName="high"))
+    assert (answer.nodes, answer.fits) == ({"pod": None, "web-0": "a"}, False)
+
+
 @pytest.mark.parametrize(("policy", "commit"), [("Never", False), ("PreemptLowerPriority", True)])
 async def test_nothing_is_evicted_for_a_polite_class_or_a_commit(policy, commit):
     objects = [node("a"), HIGH | {"preemptionPolicy": policy}, *WEB]

@@ -1,6 +1,7 @@
 """A simulation's kube-scheduler: it places the pending pods, and preempts for them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Scheduler:
         """The keys of the victims."""
         self._leaving: set[str] = set()
         """The keys under which victims keep their room while the rest of the queue is tried."""
+        self._nominees: dict[Member, list[Pod]] = {}
+        """The pods that have just preempted, each with its victims."""
 
     async def run(self, progress: Progress | None) -> bool:
         """Try the pods that are due, until one preempts. Return whether anything happened."""
@@ -60,14 +63,21 @@ class Scheduler:
         return True
 
     async def _schedule(self, member: Member) -> bool:
-        """Place or park a pod, and return whether others had to go for it."""
-        sandbox, victims = self._api.sandbox, list[Pod]()
-        filtered = sandbox.place(member).filtered
-        while not member.node and (freed := idle_claim(member.pod, sandbox.cluster)):
-            sandbox.writable().put(freed)
+        """Place or park a pod, and return whether others must first go for it."""
+        sandbox = self._api.sandbox
+        if member in self._nominees:
+            with self._without(self._nominees.pop(member)):
+                sandbox.place(member)
+        else:
             filtered = sandbox.place(member).filtered
-        if not member.node and (victims := await self._victims(member, filtered)):
-            self._preempt(member, victims)
+            while not member.node and (freed := idle_claim(member.pod, sandbox.cluster)):
+                sandbox.writable().put(freed)
+                filtered = sandbox.place(member).filtered
+            if not member.node and (victims := await self._victims(member, filtered)):
+                # It queues again, since a pod that outranks it does not respect its nomination.
+                self._nominees[member] = [self._evict(each, member) for each in victims]
+                self._queue.arrived.append(member)
+                return True
         if member.node:
             self._queue.remove(member)
             self._api.stirred.add(member.pod.namespace)
@@ -76,23 +86,25 @@ class Scheduler:
             if not self._queue.has_parked:
                 self._version = sandbox.cluster.version
             self._queue.park(member)
-        return bool(victims)
+        return False
 
-    def _preempt(self, member: Member, victims: list[Pod]) -> None:
-        """A victim takes a while to end, so the next pods find both it and its successor there."""
-        api = self._api
-        for victim in victims:
-            if victim.key in self._leaving:
-                api.sandbox.writable().remove_pod(victim.key)
-            else:
-                self._controllers.remove(api.member(victim), Loss.PREEMPTED, member.pod.key)
-                self.preempted[victim.key] = None
-        api.sandbox.place(member)
-        for victim in victims:
-            if victim.key not in self._leaving:
-                victim = terminating(victim, f"{victim.name}%{len(self._leaving)}")
-                self._leaving.add(victim.key)
-            api.sandbox.writable().put_pod(victim)
+    def _evict(self, victim: Pod, preemptor: Member) -> Pod:
+        """A victim takes a while to end, so return the terminating pod that keeps its room."""
+        if victim.key not in self._leaving:
+            self._controllers.remove(self._api.member(victim), Loss.PREEMPTED, preemptor.pod.key)
+            self.preempted[victim.key] = None
+            victim = terminating(victim, f"{victim.name}%{len(self._leaving)}")
+            self._leaving.add(victim.key)
+            self._api.sandbox.writable().put_pod(victim)
+        return victim
+
+    @contextmanager
+    def _without(self, victims: list[Pod]) -> Iterator[None]:
+        for each in victims:
+            self._api.sandbox.writable().remove_pod(each.key)
+        yield
+        for each in victims:
+            self._api.sandbox.writable().put_pod(each)
 
     def _let_victims_go(self) -> bool:
         leaving, self._leaving = self._leaving, set()
