@@ -7,11 +7,12 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks import chart, labels, large, peer, replicas, scale, verbs
+from benchmarks import chart, devices, labels, large, peer, replicas, scale, verbs
 from benchmarks.cluster import WORKLOADS
 
 SUITES = {
     "peer": peer,
+    "devices": devices,
     "verbs": verbs,
     "scale": scale,
     "labels": labels,
@@ -20,7 +21,9 @@ SUITES = {
 }
 AT_LEAST = {f"peer.decide.{w}.times_faster": 10 for w in WORKLOADS} | {"peer.attached.share": 0.7}
 AT_LEAST |= {f"replicas.{shape}.times_faster": 2 for shape in replicas.SHAPES}
+AT_LEAST |= {f"devices.{w}.times_faster": 10 for w in devices.WORKLOADS}
 AT_MOST = {
+    "devices.twelve_of_eleven.moorage_ms": 50,
     "verbs.names.ratio": 3,
     "verbs.whole.ratio": 2,
     "verbs.whole.ratio_if_all_changed": 2,

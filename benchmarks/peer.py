@@ -35,31 +35,33 @@ def _decide(plane, objects, folder):
         client = Client(moorage)
         for turn, workload in product(range(DECIDING_TURNS), WORKLOADS):
             pods = [pod(f"{workload}-{turn}-{i}", workload, rng) for i in range(WARM_UP + TIMED)]
-            theirs = _their_time(plane, pods)
+            theirs = their_time(plane, pods)
             ours = statistics.mean([client.place(each) for each in pods][WARM_UP:])
             turns[workload].append((theirs, ours))
     plane.stop("scheduler")
     return {
-        workload: _compared(pairs, "kube_scheduler_ms", "moorage_ms", "times_faster")
+        workload: compared(pairs, "kube_scheduler_ms", "moorage_ms", "times_faster")
         for workload, pairs in turns.items()
     }
 
 
-def _compared(pairs, above, below, ratio):
+def compared(pairs, above, below, ratio):
+    """Return the means of both sides' turns and their ratio under these names, with its spread."""
     first, second = map(statistics.mean, zip(*pairs, strict=True))
     ratios = [a / b for a, b in pairs]
     spread = {"worst_turn": min(ratios), "best_turn": max(ratios)}
     return {above: first, below: second, ratio: first / second} | spread
 
 
-def _their_time(plane, pods):
+def their_time(plane, pods):
+    """Return kube-scheduler's mean milliseconds to choose, for the pods after the warm-up."""
     for number, each in enumerate(pods):
         if number == WARM_UP:
             before = plane.scheduler_metric(SPENT)
         plane.create(each)
         time.sleep(0.03)  # Polling sooner would take a core from it.
         wait_for(lambda each=each: plane.get(each)["spec"].get("nodeName"), "binding")
-    return (plane.scheduler_metric(SPENT) - before) * 1000 / TIMED
+    return (plane.scheduler_metric(SPENT) - before) * 1000 / (len(pods) - WARM_UP)
 
 
 def _attached(plane, folder):
@@ -81,7 +83,7 @@ def _attached(plane, folder):
     flags = ("--kubeconfig", plane.kubeconfig, "--config", saved(folder, deciding))
     with Moorage(folder, *flags) as moorage:
         others = {"alone": alone, "decide_mode": _rate(plane, "deciding", moorage.url)}
-    return others | _compared(pairs, "moorage", "null_extender", "share")
+    return others | compared(pairs, "moorage", "null_extender", "share")
 
 
 def _rate(plane, label, url):
