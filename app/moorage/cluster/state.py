@@ -9,6 +9,7 @@ from moorage.cluster.columns import Array
 from moorage.cluster.forkable import ForkMap
 from moorage.cluster.holds import AssumedObjects, Ending, Hold, Visible
 from moorage.cluster.images import Image, ImageIndex
+from moorage.cluster.nodeless import NodelessPods
 from moorage.cluster.objects import Indexer, Objects
 from moorage.cluster.pod_counts import NO_ROW
 from moorage.cluster.pod_index import PodIndex, Use
@@ -124,7 +125,7 @@ class Cluster(ClusterView):
         self.holds: dict[str, Pod | None] = {}
         """By the key of each held pod, the last one seen of that name: a release puts it back."""
         self.assumed = AssumedObjects()
-        self._nodeless: dict[str, tuple[Pod, ...]] = {}
+        self.nodeless = NodelessPods()
         for each in objects:
             self.put(each)
 
@@ -133,7 +134,7 @@ class Cluster(ClusterView):
         twin = copy.copy(self)
         twin._images, twin._table = self._images.fork(self._table), self._table.fork()
         twin._pods, twin._index = self._pods.fork(), self._index.fork()
-        twin._objects, twin._nodeless = self._objects.fork(), self._nodeless.copy()
+        twin._objects, twin.nodeless = self._objects.fork(), self.nodeless.fork()
         twin.nominated, twin.holds = self.nominated.copy(), self.holds.copy()
         twin.assumed, twin.pending = self.assumed.fork(), self.pending.fork()
         return twin
@@ -159,12 +160,14 @@ class Cluster(ClusterView):
     def forget_derived(self) -> None:
         """Drop the columns and indexes that plugins made, as when those plugins are replaced."""
         self._table.forget_columns()
+        self.nodeless.forget_sums()
         self._objects.forget_derived()
         self.version += 1
 
     def forget_columns_of(self, plugin: object) -> None:
         """Drop the columns that one plugin made, as when its outside data changes."""
         self._table.forget_columns_of(plugin)
+        self.nodeless.forget_sums()
         self.version += 1
 
     def put(self, parsed: Parsed) -> None:
@@ -198,7 +201,7 @@ class Cluster(ClusterView):
         old = self.node(node.name)
         if old and old.json == node.json:
             return
-        pods = old.pods if old else self._nodeless.pop(node.name, ())
+        pods = old.pods if old else self.nodeless.pop(node.name)
         if not old:
             self._index.renumber(pods, len(self._table.nodes))
         self._table.put(node.with_pods(pods) if pods else node)
@@ -207,8 +210,7 @@ class Cluster(ClusterView):
     def remove_node(self, name: str) -> None:
         """Remove a node. Its pods stay known, and count again if it returns."""
         if node := self.node(name):
-            if node.pods:
-                self._nodeless[name] = node.pods
+            self.nodeless.add(name, node.pods)
             self._index.renumber(self._table.nodes[-1].pods, self._table.row_of[name])
             self._index.renumber(node.pods, NO_ROW)
             self._table.remove(name)
@@ -294,18 +296,18 @@ class Cluster(ClusterView):
     def _arrive(self, pod: Pod) -> None:
         name, row = pod.node_name, self._table.row_of.get(pod.node_name, NO_ROW)
         if row == NO_ROW:
-            self._nodeless[name] = (*self._nodeless.get(name, ()), pod)
+            self.nodeless.add(name, (pod,))
         else:
             self._table.put_pods(row, self._table.nodes[row].with_pods((pod,)))
         self._index.add(pod, row)
         self.version += 1
 
     def _leave(self, pod: Pod) -> None:
-        name, row = pod.node_name, self._table.row_of.get(pod.node_name, NO_ROW)
+        row = self._table.row_of.get(pod.node_name, NO_ROW)
         if row != NO_ROW:
             self._table.put_pods(row, self._table.nodes[row].without_pod(pod))
-        elif others := tuple(each for each in self._nodeless.pop(name) if each is not pod):
-            self._nodeless[name] = others
+        else:
+            self.nodeless.remove(pod)
         self._index.remove(pod, row)
         self.version += 1
 

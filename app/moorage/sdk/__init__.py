@@ -10,6 +10,7 @@ from moorage.kube.pod import Pod
 from moorage.kube.quantity import units
 from moorage.kube.selectors import PodSelector, Selector
 from moorage.sdk.arithmetic import normalize, percent
+from moorage.sdk.cluster_ledger import ClusterLedger
 from moorage.sdk.ledger import Ledger
 from moorage.sdk.plugin import (
     MAX_SCORE,
@@ -32,6 +33,7 @@ __all__ = [
     "MAX_SCORE",
     "SKIP",
     "Binding",
+    "ClusterLedger",
     "ClusterView",
     "Codes",
     "CycleState",
