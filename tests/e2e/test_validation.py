@@ -4,7 +4,9 @@ import os
 import random
 
 from moorage.kube.validation import update_refusals
+from tests.harness.controlplane import collection
 from tests.kube import refusal_cases as cases
+from tests.kube import test_device_refusals as devices
 
 MIXTURES = int(os.environ.get("MOORAGE_MIXTURES", "300"))
 
@@ -52,4 +54,14 @@ def test_updates_are_refused_exactly_when_the_api_server_refuses_them(control_pl
         ours = "\n".join(map(str, update_refusals(stored, new))) or None
         if differs(words, ours) or differs(words, refusal := apply(control_plane, new)[1]):
             wrong.append((name, ours or refusal))
+    assert wrong == []
+
+
+def test_device_objects_are_refused_exactly_when_kubectl_would_fail(control_plane):
+    params, wrong = {"dryRun": "All", "fieldValidation": "Strict"}, []
+    for name, (manifest, edit, words) in devices.CASES.items():
+        manifest = cases.edited(manifest, edit)
+        reply = control_plane.api.post(collection(manifest), json=manifest, params=params)
+        if reply.status_code not in ((400, 422) if words else (201,)):
+            wrong.append((name, reply.text))
     assert wrong == []

@@ -12,6 +12,7 @@ from moorage.kube.kinds import Kind
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod, is_finished
 from moorage.kube.type_meta import Warn, identify
+from moorage.kube.validation import device_refusals
 
 T = TypeVar("T")
 
@@ -165,6 +166,9 @@ def parse_as(
         return None if is_finished(manifest) else pod.compacted()
     if limited:
         limits.check_size(manifest)
+    is_device = kind.group == kinds.DEVICE_CLASS.group
+    if typed and is_device and (faults := device_refusals(kind.name, manifest)):
+        raise InvalidInput(faults)
     kept = kind.parse(manifest, typed=typed)
     if limited and kind.fields and kind.resource in _BUILT_IN:
         limits.check_selectors(_selecting(kind, check(kind.fields, manifest)))

@@ -5,9 +5,10 @@ leave out of a sketch, such as an image, a container's name or a selector, is no
 what a later Kubernetes than 1.34 allows.
 """
 
+from moorage.kube.validation.devices import device_refusals
 from moorage.kube.validation.pods import pod_refusals
 from moorage.kube.validation.resources import needs_limit
 from moorage.kube.validation.updates import update_refusals
 from moorage.kube.validation.workloads import workload_refusals
 
-__all__ = ["needs_limit", "pod_refusals", "update_refusals", "workload_refusals"]
+__all__ = ["device_refusals", "needs_limit", "pod_refusals", "update_refusals", "workload_refusals"]

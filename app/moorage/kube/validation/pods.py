@@ -68,6 +68,8 @@ def spec_faults(
     yield from container_faults(spec, path, volumes, is_pod=is_pod)
     if spec.get("resources"):
         yield from pod_level_faults(spec, path, is_pod=is_pod)
+    if spec.get("resourceClaims"):
+        yield from _resource_claims(spec, path)
     yield from scheduling_faults(spec, path)
     if not _SETTINGS.isdisjoint(spec):
         yield from _settings(spec, path)
@@ -85,6 +87,24 @@ def _volumes(spec: Json, path: FieldPath, names: set[str]) -> Faults:
                 yield forbidden((*at, extra), "may not specify more than 1 volume type")
         if (claim := volume.get("persistentVolumeClaim")) and not claim["claimName"]:
             yield required((*at, "persistentVolumeClaim", "claimName"))
+
+
+def _resource_claims(spec: Json, path: FieldPath) -> Faults:
+    names = set[str]()
+    for at, claim in entries(spec, "resourceClaims", path):
+        yield from DNS_LABEL.check(claim, "name", at)
+        if claim["name"] in names:
+            yield duplicate((*at, "name"), claim["name"])
+        names.add(claim["name"])
+        shared, own = claim.get("resourceClaimName"), claim.get("resourceClaimTemplateName")
+        if shared and own:
+            why = "at most one of `resourceClaimName` or `resourceClaimTemplateName`"
+            yield invalid_value(at, None, f"{why} may be specified")
+        elif not (shared or own):
+            why = "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`"
+            yield invalid_value(
+                at, None, why + ", with no `source` around it" * ("source" in claim)
+            )
 
 
 def _settings(spec: Json, path: FieldPath) -> Faults:
