@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from moorage.extender import unread_classes
 from moorage.kube import kinds
 from moorage.kube.resource_claims import allocated_devices
 from tests.e2e.conftest import all_bound, attachment
@@ -272,10 +273,31 @@ def test_without_the_rule_for_devices_claims_are_bound_and_backed_resources_wait
     warnings = " ".join(ask(moorage, {"pods": [claiming("copy")]})["warnings"])
     assert f'{{apiGroups: ["{GROUP}"], resources: [resourceslices]' in warnings
 
-    assert f"Insufficient {GPU}" in refusal_of(plane, plane.create(backed("second")))
+    refusal = refusal_of(plane, plane.create(backed("second")))
+    assert f"Insufficient {GPU}, {unread_classes.REASON}" in refusal
     assert re.search("extended resources .* go without .*deviceclasses", moorage.log.read_text())
     grant(plane, moorage.account, rules)
     assert bound_by_moorage(plane, 3)["second"] == "a"
+
+
+def test_with_kube_schedulers_role_an_older_chart_binds_backed_resources(plane, attach, rules):
+    """The chart has always bound that role too, and it can read DeviceClasses."""
+    plane.create_all(gpu_node("a", 2))
+    released = [rule for rule in rules if rule["apiGroups"] != [GROUP]]
+    moorage = attach(rules=released, flags=["--max-state-age=10", "--kubernetes-version=1.36"])
+    plane.create({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding",
+        "metadata": {"name": "older-chart"},
+        "roleRef": {"kind": "ClusterRole", "name": "system:kube-scheduler"},
+        "subjects": [{"kind": "ServiceAccount", "name": moorage.account, "namespace": "default"}],
+    })  # fmt: skip
+    plane.create_all([claiming("made"), backed("backed")])
+    assert bound_by_moorage(plane, 2) == {"made": "a", "backed": "a"}
+
+    def lacking():
+        return list(moorage.http.get("/v1/status").json()["lacking"])
+
+    wait_for(lambda: lacking() == [kinds.CLAIM_TEMPLATE.resource], "all but templates", every=0.1)
 
 
 def test_without_the_api_for_devices_it_is_ready_and_binds(rules, tmp_path):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.extender import unread_classes
 from moorage.extender.refused_binds import REASON
 from moorage.kube import kinds
 from moorage.sdk import Plugin, Refusal
@@ -79,3 +80,20 @@ async def test_an_answer_warns_of_lacking_devices_if_they_could_change_it(asked,
     service.store.lacking = lambda: {kinds.DEVICE_CLASS: why}
     answer = await service.post("/v1/placements", {"pods": [asked]})
     assert any(why in each for each in answer["warnings"]) == warns
+
+
+@pytest.mark.parametrize(
+    ("room", "why", "is_told"),
+    [
+        pytest.param({}, FORBIDDEN, True, id="an unseen class may back the resource"),
+        pytest.param({}, None, False, id="no class does"),
+        pytest.param({}, UNSERVED, False, id="there can be no class"),
+        pytest.param({"example.com/gpu": "1"}, FORBIDDEN, False, id="the node counts it itself"),
+    ],
+)
+async def test_a_refusal_says_so_if_unread_classes_may_be_its_cause(room, why, is_told):
+    service = Service([node("a", room=room)], attached=True)
+    service.store.lacking = lambda: {kinds.DEVICE_CLASS: why} if why else {}
+    reply = await service.verb("filter", pod(limits={"example.com/gpu": "2"}))
+    expected = "Insufficient example.com/gpu" + f", {unread_classes.REASON}" * is_told
+    assert reply["FailedAndUnresolvableNodes"] == {"a": expected}

@@ -11,6 +11,7 @@ from moorage.errors import BindRefused
 from moorage.extender.candidates import CandidateFinder, Candidates
 from moorage.extender.modes import Advise, Decide, FilterResult, Mode
 from moorage.extender.shadow import Shadow
+from moorage.extender.unread_classes import note_unread_classes
 from moorage.extender.waker import Waker
 from moorage.framework.history import History
 from moorage.framework.profile import Profile, Profiles
@@ -39,7 +40,7 @@ class Extender:
         history: History,
         waker: Waker | None,
     ) -> None:
-        self._cluster, self._binder = cluster, binder
+        self._cluster, self._informer, self._binder = cluster, informer, binder
         patient, hasty = (CandidateFinder(cluster, informer, wait) for wait in (informer.lag, 0))
         # A shadow must neither delay kube-scheduler nor wake its pods.
         self.shadow = Shadow(
@@ -61,7 +62,10 @@ class Extender:
     async def filter(self, profile: Profile, pod: Pod, nodes: Candidates) -> FilterResult:
         """Filter in the profile's mode, and remember the pod: a bind carries only its name."""
         self._recent[pod.key] = _Filtered(packed(pod.manifest), profile.name)
-        return await self.mode(profile).filter(profile, pod, nodes)
+        result = await self.mode(profile).filter(profile, pod, nodes)
+        if not result.record.feasible:
+            note_unread_classes(pod, result.filtered, self._informer)
+        return result
 
     async def pod_to_bind(
         self, profiles: Profiles, asked: str | None, key: str, uid: str, deadline: float
