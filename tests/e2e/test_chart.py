@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import httpx
@@ -297,6 +298,7 @@ def test_a_replica_binds_preempts_wakes_and_follows_an_upgrade(plane, install, t
         (closed := tmp_path / "config/closed").touch()
         sleeper = ours("sleeper")
         wait_for(lambda: "closed" in (why_pending(plane, sleeper) or ""), "refusal")
+        time.sleep(2)  # Its own status write makes kube-scheduler try once more.
         closed.unlink()
         where("sleeper")
         assert "moorage.io/woken-at" in plane.get(sleeper)["metadata"]["annotations"]
