@@ -53,6 +53,7 @@ CASES = {
     "a class's selectors beside its spec": (device_class(), {"selectors": selectors("false")}, "selectors: does nothing here; it belongs in spec"),
     "a slice for no node": (SLICE, {"spec.nodeName": None}, "spec: needs exactly one of nodeName"),
     "a slice for one node and all": (SLICE, {"spec.allNodes": True}, "spec: needs exactly one of"),
+    "a slice for what is no node's name": (SLICE, {"spec.nodeName": "Node 1"}, 'nodeName: Invalid value: "Node 1"'),
     "two devices of one name": (SLICE, {"spec.devices.1.name": "gpu-0"}, '[1].name: Duplicate value: "gpu-0"'),
 }  # fmt: skip
 
@@ -79,3 +80,8 @@ def test_v1beta1_has_no_exactly():
 @pytest.mark.parametrize("field", ["spec", DEVICES, f"{DEVICES}.requests", EXACTLY])
 def test_a_wrong_type_is_left_to_the_schema(field):
     assert "must be a" in refusal(edited(CLAIM, {field: "gpu"}))
+
+
+def test_a_kind_in_full_width_letters_is_not_passed_over():
+    wide = "".join(chr(ord(each) + 0xFEE0) for each in "DeviceClass")
+    assert 'did you mean "DeviceClass"' in refusal(device_class() | {"kind": wide})

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TypeAlias
+from unicodedata import normalize
 
 from moorage.documents.faults import InvalidInput, Json, invalid, nearest, printable, shown
 from moorage.kube import kinds
@@ -89,7 +90,7 @@ def _check_custom_kind(manifest: Json, wanted: Sequence[Kind], warn: Warn) -> No
     """Judge a kind in a group such as example.com, which is suspect only beside a wanted one."""
     name, group = manifest["kind"], _group(manifest["apiVersion"])
     siblings = tuple(kind.name for kind in wanted if kind.group == group)
-    if meant := siblings and _nearest(name[:100], siblings, _ALIKE):
+    if meant := siblings and _nearest(normalize("NFKC", name[:100]), siblings, _ALIKE):
         if meant in _API_VERSIONS or meant.lower() == name.lower():
             raise _misspelt(name, meant)
         warn(f'{describe(manifest)} was not read; did you mean "{meant}"?')

@@ -17,6 +17,7 @@ from moorage.kube.validation.field_errors import (
     required,
     text,
 )
+from moorage.kube.validation.formats import DNS_SUBDOMAIN
 
 _EXACT = ("deviceClassName", "selectors", "allocationMode", "count", "tolerations", "capacity")
 _CONSTRAINT = ("matchAttribute", "distinctAttribute")
@@ -60,6 +61,7 @@ def _class(manifest: Json) -> Faults:
 def _slice(manifest: Json) -> Faults:
     if (spec := part(manifest, "spec")) and sum(bool(spec.get(each)) for each in _REACHES) != 1:
         yield Fault(("spec",), f"needs exactly one of {', '.join(_REACHES)}")
+    yield from DNS_SUBDOMAIN.check(spec, "nodeName", ("spec",))
     names = set[str]()
     for at, device in entries(spec, "devices", ("spec",)):
         yield from _new_name(device, at, names)
