@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulation.scenes import TWO, app, ask, budget, running, thing
+from tests.simulation.scenes import TWO, app, ask, budget, quota, running, thing
 from tests.support import Service, node, pod, spread
 
 WEB = running(app(replicas=2), "aa")
@@ -76,6 +76,12 @@ async def test_a_selector_that_is_malformed_or_matches_nothing_is_an_error(text)
     reply = await Service(TWO).http.post("/v1/placements", json=body)
     assert reply.status_code == 422
     assert reply.json()["errors"][0]["path"].startswith("failNodes[0]")
+
+
+@pytest.mark.parametrize(("counted", "replaced"), [("pods", 2), ("count/pods", 0)])
+async def test_a_pod_on_a_dead_node_still_counts_as_an_object(counted, replaced):
+    answer = await ask([*TWO, *WEB, quota({counted: "2"})], failNodes=["a"])
+    assert answer.counts == {"web": (replaced, 2)}
 
 
 @pytest.mark.parametrize(("room", "moved"), [("2", "b"), ("1", None)])

@@ -160,6 +160,8 @@ class ApiServer:
         """Remove a pod at once, with its ephemeral claims."""
         cluster, key, namespace = self.sandbox.writable(), member.pod.key, member.pod.namespace
         self.quotas.free(namespace, member.pod, member.template)
+        if member.node in self.failed:  # No kubelet will confirm its end.
+            self.quotas.keep_object_of(member.pod, member.template)
         if (stored := cluster.pod(key)) and stored.claims:
             self._volumes.keep_choices_of(stored)
         if may_use_devices(member.pod):

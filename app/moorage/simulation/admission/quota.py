@@ -14,7 +14,7 @@ from moorage.kube.quantity import written
 from moorage.kube.resources import Thousandths, thousandths
 from moorage.kube.selectors import PodSelector, Selector
 from moorage.kube.templates import REVISION_LABELS
-from moorage.simulation.admission.charges import OF_DEVICE_CLASS, Charge, object_charge, pod_charge
+from moorage.simulation.admission.charges import OF_DEVICE_CLASS, ONE, Charge, object_charge, pod_charge
 from moorage.simulation.admission.refused import Refused
 from moorage.simulation.sandbox import Sandbox
 
@@ -91,6 +91,11 @@ class Quotas:
     def free(self, namespace: str, gone: Pod | Charge, template: Hashable = None) -> None:
         """Stop counting a pod or another object."""
         self._change(self._in(namespace), namespace, gone, template, -1)
+
+    def keep_object_of(self, pod: Pod, template: Hashable) -> None:
+        """Count a pod that was freed as an object alone, which it is until it is really gone."""
+        remains = Charge({"count/pods": ONE}, self._charge(pod, template).scopes)
+        self._change(self._in(pod.namespace), pod.namespace, remains, None, 1)
 
     def _take(
         self, resource: str, namespace: str, name: str, new: Pod | Charge, template: Hashable
