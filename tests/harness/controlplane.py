@@ -7,9 +7,11 @@ needs. `tests.stories` adds the controllers and stands in for the kubelets.
 import json
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -86,6 +88,16 @@ class ControlPlane:
         (log := self.dir / f"{name}.log").unlink(missing_ok=True)
         self.processes[name] = Process(log, *command)
         return self.processes[name]
+
+    @contextmanager
+    def paused(self, name):
+        """Keep a process from running, as if it were busy."""
+        popen = self.processes[name].popen
+        popen.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            popen.send_signal(signal.SIGCONT)
 
     def stop(self, name):
         if process := self.processes.pop(name, None):

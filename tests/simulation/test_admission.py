@@ -93,6 +93,17 @@ async def test_a_claim_with_no_class_gets_the_default_one():
     assert (await ask([*TWO, disks], claim, user("p", "data"))).fits
 
 
+@pytest.mark.parametrize("named", [{}, {"storageClassName": "disks"}])
+async def test_a_waiting_claim_is_provisioned_by_a_new_class_but_not_by_an_old_one(named):
+    disks = thing("StorageClass", "disks", provisioner="disks.example.com")
+    disks["metadata"]["annotations"] = {"storageclass.kubernetes.io/is-default-class": "true"}
+    spec = {"resources": {"requests": {"storage": 1}}} | named
+    claim = thing("PersistentVolumeClaim", "data", spec=spec)
+    assert (await ask([*TWO, claim], disks, user("p", "data"))).fits
+    if named:
+        assert not (await ask([*TWO, claim, disks], disks, user("p", "data"))).fits
+
+
 @pytest.mark.parametrize(
     ("manifest", "words"),
     [

@@ -84,6 +84,17 @@ async def test_a_pod_on_a_dead_node_still_counts_as_an_object(counted, replaced)
     assert answer.counts == {"web": (replaced, 2)}
 
 
+async def test_a_dead_nodes_pods_are_replaced_before_the_request_is_applied():
+    answer = await ask([*TWO, *WEB], quota({"pods": "1"}), failNodes=["a"])
+    assert answer.counts == {"web": (2, 2)}
+
+
+async def test_applied_workloads_settle_before_a_drain_evicts():
+    objects = [node("a"), node("b", "2"), *running(app(), "a")]
+    answer = await ask(objects, app("StatefulSet", "db", replicas=2), removeNodes=["a"])
+    assert answer.counts == {"db": (2, 2), "web": (0, 1)}
+
+
 @pytest.mark.parametrize(("room", "moved"), [("2", "b"), ("1", None)])
 async def test_a_victim_of_preemption_is_placed_again(room, moved):
     objects = [node("a"), node("b", room), HIGH, *running(app(cpu="2"), "a")]

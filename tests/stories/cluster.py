@@ -169,6 +169,21 @@ class Cluster:
             if self._pods() == before:
                 break
 
+    def take_turns(self, change):
+        """Make a change, and let the controllers and the scheduler answer it in turns."""
+        with self.plane.paused("scheduler"):
+            change()
+            self._end_turn()
+        before = None
+        while before != (before := self._pods()):
+            for waiting in ("controllers", "scheduler"):
+                with self.plane.paused(waiting):
+                    self._end_turn()
+
+    def _end_turn(self):
+        self.mirror.changed_at = time.monotonic()
+        self._await(lambda: self._is_quiet(_TIMER), "end of a turn")
+
     def recount_quotas(self):
         """Have the quota controller do now what it does every five minutes."""
         for quota in self.mirror.all("ResourceQuota"):

@@ -3,6 +3,7 @@
 import itertools
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from tests.harness.programs import KUBERNETES, wait_for
 from tests.stories.cluster import RANK
@@ -30,9 +31,16 @@ class Pace:
     backward: bool = False
     """Whether those come last first, and tied nodes are taken last first."""
     kubelet_delay: float = 0
+    in_turns: bool = False
+    """Whether the scheduler and the controllers wait for each other, as when they are busy."""
 
 
-PACES = (Pace(), Pace(stepwise=True, backward=True, kubelet_delay=0.05), Pace(stepwise=True))
+PACES = (
+    Pace(),
+    Pace(stepwise=True, backward=True, kubelet_delay=0.05),
+    Pace(stepwise=True),
+    Pace(in_turns=True),
+)
 
 
 def record(cluster, story, runs):
@@ -160,11 +168,13 @@ class Run:
 
     def _add_nodes(self):
         for nodes in self._in_steps(self._request.get("addNodes", [])):
-            for node in nodes:
-                self._create(node, self._pace.backward)
-            self._cluster.settle_for_good()
+            self._change(partial(self._join, nodes))
         if self._added:
             self._note_refused_daemons()
+
+    def _join(self, nodes):
+        for node in nodes:
+            self._create(node, self._pace.backward)
 
     def _note_refused_daemons(self):
         """Give a row to each DaemonSet that wants a pod on an added node, but could make none."""
@@ -177,22 +187,31 @@ class Run:
     def _apply(self):
         items = self._request.get("pods", [])
         namespace = self._request.get("namespace")
-        flags = ["--namespace", namespace] if namespace else []
         workloads = [item for item in items if item["kind"] in WORKLOADS]
         others = [item for item in items if item["kind"] not in WORKLOADS]
         for step in [others] * bool(others) + self._in_steps(workloads):
-            # Neither flag changes what is sent. They save reading the OpenAPI documents.
-            quick = ["--validate=false", "--openapi-patch=false"]
-            if said := self._cluster.kubectl("apply", *flags, *quick, "-f", "-", items=step):
-                self._said["kubectl"] = said
-            for item in step:
-                if item["kind"] == "CronJob":
-                    self._cluster.kubectl(
-                        "create", "job", f"{name_of(item)}-run", f"--from=cronjob/{name_of(item)}",
-                        "--namespace", namespace or item["metadata"]["namespace"],
-                    )  # fmt: skip
-            self._cluster.settle_for_good()
+            self._change(partial(self._send, step, namespace))
         self._rows |= {row_name(item, namespace): item for item in workloads}
+
+    def _send(self, step, namespace):
+        flags = ["--namespace", namespace] if namespace else []
+        # Neither flag changes what is sent. They save reading the OpenAPI documents.
+        quick = ["--validate=false", "--openapi-patch=false"]
+        if said := self._cluster.kubectl("apply", *flags, *quick, "-f", "-", items=step):
+            self._said["kubectl"] = said
+        for item in step:
+            if item["kind"] == "CronJob":
+                self._cluster.kubectl(
+                    "create", "job", f"{name_of(item)}-run", f"--from=cronjob/{name_of(item)}",
+                    "--namespace", namespace or item["metadata"]["namespace"],
+                )  # fmt: skip
+
+    def _change(self, change):
+        if self._pace.in_turns:
+            self._cluster.take_turns(change)
+        else:
+            change()
+        self._cluster.settle_for_good()
 
     def _drain(self, nodes):
         """Evict as `kubectl drain --ignore-daemonsets --force` does. Return whether it is stuck."""

@@ -109,10 +109,13 @@ async def _change_nodes_and_apply(
     await simulation.fail(failing)
     if new := [node for node in spec.add_nodes if node.name not in leaving]:
         await simulation.add_nodes(new)
+    if new or failing:
         await simulation.settle(progress)
     await simulation.apply(spec.workloads, spec.objects)
-    await simulation.evict_from(draining)
     await simulation.settle(progress)
+    if draining:
+        await simulation.evict_from(draining)
+        await simulation.settle(progress)
     if successors := [node for node in spec.add_nodes if node.name in leaving]:
         await simulation.add_nodes(successors)
         await simulation.settle(progress)

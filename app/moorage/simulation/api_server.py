@@ -14,6 +14,7 @@ from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
 from moorage.kube.resource_claims import may_use_devices
 from moorage.kube.stored_workloads import StoredWorkload
+from moorage.kube.volumes import storage_class_name
 from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.charges import object_charge
 from moorage.simulation.admission.classes import JUST_NOW
@@ -228,10 +229,11 @@ class ApiServer:
 
     def _bind_waiting(self, claim: Json) -> None:
         """A claim with no class gets the default one as soon as there is one."""
+        had_class = self.sandbox.start.get(kinds.STORAGE_CLASS, storage_class_name(claim))
         if claim["spec"].get("storageClassName") is None and not claim["spec"].get("volumeName"):
             claim = self.admission.with_default_class(claim, self.sandbox.objects)
             self.sandbox.writable().put(Resource(kinds.CLAIM, claim))
-        self._volumes.bind(claim, is_new=False)
+        self._volumes.bind(claim, is_new=not had_class)
 
     def _admit(self, template: Template, faults: list[Fault] | None) -> Pod:
         if (admitted := self._admitted.get(template)) is None:

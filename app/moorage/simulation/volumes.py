@@ -32,7 +32,7 @@ class VolumeController:
     def bind(self, claim: Json, *, is_new: bool) -> None:
         """Give an unbound claim a volume, if it can have one now.
 
-        One that exists already and is still unbound shows that its provisioner does not work.
+        If its provisioner has seen it before, so that it is not new, that one does not work.
         """
         if _COMPLETED in (claim["metadata"].get("annotations") or {}):
             return

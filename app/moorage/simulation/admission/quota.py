@@ -14,7 +14,13 @@ from moorage.kube.quantity import written
 from moorage.kube.resources import Thousandths, thousandths
 from moorage.kube.selectors import PodSelector, Selector
 from moorage.kube.templates import REVISION_LABELS
-from moorage.simulation.admission.charges import OF_DEVICE_CLASS, ONE, Charge, object_charge, pod_charge
+from moorage.simulation.admission.charges import (
+    OF_DEVICE_CLASS,
+    ONE,
+    Charge,
+    object_charge,
+    pod_charge,
+)
 from moorage.simulation.admission.refused import Refused
 from moorage.simulation.sandbox import Sandbox
 
