@@ -23,7 +23,7 @@ from moorage.sdk.kube import is_extended_resource, qualified_name
 from moorage_plugins.device_share.devices import Reader
 from moorage_plugins.device_share.mix import Mix
 from moorage_plugins.device_share.room import Fit, Room
-from moorage_plugins.device_share.strategies import Fullness, LeastStranded, Strategy, scores
+from moorage_plugins.device_share.strategies import Fullness, LeastStranded, Strategy, Taken, scores
 
 NO_DEVICES = "node(s) had no devices to share"
 UNEVEN = "node(s) had devices of a size that the request is neither part of nor a multiple of"
@@ -88,13 +88,18 @@ class DeviceShare(Plugin):
             fit = Fit.of(ask, room)
             by_device = strategy.device_costs(room.levels, fit.each, room.size)
             by_device[room.levels < fit.each[:, None]] = np.inf
-            costs = np.where(fit.fits, by_device.min(axis=1) * fit.number, np.inf)
+            largest, others = by_device[:, 0], by_device[:, 1:].min(axis=1)
+            costs = np.where(fit.fits, np.minimum(largest, others) * fit.number, np.inf)
             if not ask.amount:
                 costs[room.size == 0] = 0
-            taken = np.where(fit.fits, fit.each * fit.number.astype(float), 0)
+            number = np.where(fit.fits, fit.number.astype(float), 0)
+            # As in `annotate`, an idle device is opened only if no used one is as cheap.
+            opens = (room.idle > 0) & (largest < others)
+            taken = Taken(number * fit.each, opens * number)
             costs += strategy.node_costs(ask, taken, room, nodes)
         else:
-            costs = strategy.node_costs(ask, np.zeros(len(nodes)), room, nodes)
+            nothing = np.zeros(len(nodes))
+            costs = strategy.node_costs(ask, Taken(nothing, nothing), room, nodes)
         return scores(costs, strategy.least_range(room))
 
     def annotate(self, state: CycleState, pod: Pod, node: Node) -> dict[str, str] | None:

@@ -1,13 +1,11 @@
 """How much free capacity a mix of requests is expected never to use."""
 
-from collections.abc import Mapping
-from typing import TypeAlias
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from moorage.sdk import Ints
-
-Floats: TypeAlias = np.typing.NDArray[np.float64]
+from moorage_plugins.device_share.demand import Appetite, Floats, Groups, Kind, Spare
 
 # A device is measured in up to 2**10 steps.
 _BITS = 10
@@ -19,34 +17,44 @@ _ROUNDS = 12
 class Forecast:
     """An estimate of the free device capacity that pods like the recent ones would leave unused."""
 
-    def __init__(self, pods: Mapping[int, float], cpu: float, memory: float) -> None:
-        """`pods` weighs amounts of one device; `cpu` and `memory` are asked per unit of amount."""
+    def __init__(self, pods: Mapping[int, float], kinds: Collection[Kind]) -> None:
+        """`pods` weighs amounts of one device; `kinds` says what else the same pods asked for."""
         self._amounts = np.array(list(pods), np.int64)
         self._shares = np.array(list(pods.values())) / sum(pods.values())
-        self._cpu, self._memory = cpu, memory
+        _, _, amounts, cpu, memory = np.array(list(kinds), float).T
+        self._cpu, self._memory = Appetite(cpu, amounts), Appetite(memory, amounts)
+        self.groups = Groups(kinds)
         self._tables: dict[int, Floats] = {}
 
-    def slivers(self, free: Ints, size: Ints) -> Floats:
-        """Return how much of each free amount will be left over. `size` has an entry per row."""
-        # Sizes of one magnitude share a table, so that there can only be a few.
-        shifts = np.maximum(np.frexp(size)[1].astype(np.int64) - _BITS, 0)
-        left = np.empty(free.shape)
-        for shift in np.bincount(shifts).nonzero()[0].tolist():
-            if shift not in self._tables:
-                self._tables[shift] = self._table(shift)
-            rows = shifts == shift
-            if rows.all():
-                return self._tables[shift].take(free >> shift, mode="clip")
-            left[rows] = self._tables[shift].take(free[rows] >> shift, mode="clip")
-        return left
+    def added_slivers(self, free: Ints, each: Ints, size: Ints) -> Floats:
+        """Return how much more of each free amount will be left over once `each` is taken.
 
-    def starved(self, free: Floats, cpu: Floats, memory: Floats) -> Floats:
+        `each` and `size` have an entry per row.
+        """
+        # Sizes of one magnitude share a table, so that there can only be a few.
+        shifts = np.maximum(np.frexp(size)[1] - _BITS, 0)
+        if (shift := int(shifts.max())) == shifts.min():
+            return self._added(free, each, shift)
+        added = np.empty(free.shape)
+        for shift in np.bincount(shifts).nonzero()[0].tolist():
+            rows = shifts == shift
+            added[rows] = self._added(free[rows], each[rows], shift)
+        return added
+
+    def starved(self, spare: Spare) -> Floats:
         """Return how much of each node's free amount its free cpu and memory could not feed."""
-        fed = free
-        for spare, appetite in ((cpu, self._cpu), (memory, self._memory)):
-            if appetite:
-                fed = np.minimum(fed, np.maximum(spare, 0) / appetite)
-        return free - fed
+        # A sum, since with the larger alone a node short of one would give the other away.
+        by_cpu = self._cpu.starved(spare.amount, spare.cpu)
+        return by_cpu + self._memory.starved(spare.amount, spare.memory)
+
+    def _added(self, free: Ints, each: Ints, shift: int) -> Floats:
+        if shift not in self._tables:
+            self._tables[shift] = self._table(shift)
+        # Transposed, because `take` would otherwise copy the columns into rows.
+        table, before, after = self._tables[shift], free.T, free.T - each
+        if shift:
+            before, after = before >> shift, after >> shift
+        return (table.take(after, mode="clip") - table.take(before, mode="clip")).T
 
     def _table(self, shift: int) -> Floats:
         """Return the expected leftover for each number of free steps.

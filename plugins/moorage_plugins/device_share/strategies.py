@@ -1,16 +1,25 @@
 """What it costs to take from a device, and from a node. The lowest cost wins."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from moorage.sdk import MAX_SCORE, Ints, Nodes
+from moorage_plugins.device_share.demand import Floats, Spare
 from moorage_plugins.device_share.devices import Ask
-from moorage_plugins.device_share.forecast import Floats, Forecast
+from moorage_plugins.device_share.forecast import Forecast
 from moorage_plugins.device_share.room import Room
 
 # Small enough only to break ties, in favour of the fuller node.
 _TIE = 1e-5
+
+
+class Taken(NamedTuple):
+    """What a request would take of each node's devices."""
+
+    amount: Floats
+    idle: Floats
+    """How many devices would cease to be idle."""
 
 
 class Strategy(Protocol):
@@ -19,8 +28,8 @@ class Strategy(Protocol):
     def device_costs(self, free: Ints, each: Ints, size: Ints) -> Floats:
         """Return the cost of taking `each` from any one of `free`, a row of devices per node."""
 
-    def node_costs(self, ask: Ask, taken: Floats, room: Room, nodes: Nodes) -> Floats:
-        """Return each node's cost that does not depend on which of its devices are taken."""
+    def node_costs(self, ask: Ask, taken: Taken, room: Room, nodes: Nodes) -> Floats:
+        """Return each node's cost apart from that of the devices taken."""
 
     def least_range(self, room: Room) -> float:
         """Return how much costs must differ to span all the scores."""
@@ -36,7 +45,7 @@ class Fullness:
         """Return the share of each device that would stay free, times the sign."""
         return self._sign * (free - each[:, None]) / np.maximum(size, 1)[:, None]
 
-    def node_costs(self, ask: Ask, taken: Floats, room: Room, nodes: Nodes) -> Floats:
+    def node_costs(self, ask: Ask, taken: Taken, room: Room, nodes: Nodes) -> Floats:
         """Return each node's free amount as a share of the largest, times the sign."""
         return self._sign * room.total / max(int(room.total.max()), 1)
 
@@ -53,16 +62,19 @@ class LeastStranded:
 
     def device_costs(self, free: Ints, each: Ints, size: Ints) -> Floats:
         """Return how much more of each device would be left in slivers that no pod fills."""
-        slivers = self._forecast.slivers
-        return slivers(free - each[:, None], size) - slivers(free, size)
+        return self._forecast.added_slivers(free, each, size)
 
-    def node_costs(self, ask: Ask, taken: Floats, room: Room, nodes: Nodes) -> Floats:
-        """Return how much more of each node's devices would lack the cpu or memory to be used."""
-        free = room.total.astype(float)
-        cpu, memory = nodes.free("cpu").astype(float), nodes.free("memory").astype(float)
-        before = self._forecast.starved(free, cpu, memory)
-        after = self._forecast.starved(free - taken, cpu - ask.cpu, memory - ask.memory)
-        costs: Floats = after - before + _TIE * free
+    def node_costs(self, ask: Ask, taken: Taken, room: Room, nodes: Nodes) -> Floats:
+        """Return how much more of each node's devices would starve, or be lost to large pods."""
+        free = np.empty((len(Spare._fields), 2, len(nodes)))
+        free[:, 0] = room.total, room.idle, nodes.free("cpu"), nodes.free("memory")
+        used: tuple[Floats | float, ...] = (taken.amount, taken.idle, ask.cpu, ask.memory)
+        for rows, part in zip(free, used, strict=True):
+            rows[1] = rows[0] - part
+        spare = Spare(*np.maximum(free, 0, out=free))
+        before, after = self._forecast.starved(spare)
+        costs: Floats = after - before + _TIE * room.total
+        costs += self._forecast.groups.lost(spare, room.size)
         return costs
 
     def least_range(self, room: Room) -> float:

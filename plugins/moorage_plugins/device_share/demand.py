@@ -1,0 +1,104 @@
+"""What a mix of requests needs of a node besides room on one device."""
+
+from collections.abc import Collection
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from moorage.sdk import Ints
+
+Floats: TypeAlias = np.typing.NDArray[np.float64]
+
+# Each costs a pass over the nodes, and rarer kinds hardly move a price.
+_MOST_GROUPS = 8
+# The length of an appetite's table. It ends where all but this share of the mix is fed.
+_STEPS, _OUTLIERS = 1024, 0.001
+
+
+class Kind(NamedTuple):
+    """Totals over pods that take one number of devices, with much the same cpu and memory."""
+
+    pods: float = 0
+    devices: float = 0
+    amount: float = 0
+    cpu: float = 0
+    memory: float = 0
+
+
+class Spare(NamedTuple):
+    """What is free on each node: a row for before a placement, and a row for after it."""
+
+    amount: Floats
+    idle: Floats
+    """How many devices are wholly free."""
+    cpu: Floats
+    memory: Floats
+
+
+class Appetite:
+    """How much of one resource, such as cpu, the kinds of a mix ask for per amount of device."""
+
+    def __init__(self, asked: Floats, amounts: Floats) -> None:
+        """Both arguments have a total for each kind."""
+        order = np.argsort(asked / amounts)
+        ratios, shares = (asked / amounts)[order], amounts[order] / amounts.sum()
+        fed = np.cumsum(shares)
+        self._step = float(ratios[np.searchsorted(fed, 1 - _OUTLIERS)]) / _STEPS or 1
+        # With so many steps of spare per free amount, the kinds from `first` on go short. Each
+        # starves its share of `free - spare / ratio`, so two sums per step stand for them all.
+        first = np.searchsorted(ratios, np.arange(_STEPS + 1) * self._step, side="right")
+        reach = np.divide(shares, ratios, out=np.zeros_like(shares), where=ratios > 0)
+        self._short, self._reach = (
+            np.append(np.cumsum(each[::-1])[::-1], 0)[first] for each in (shares, reach)
+        )
+        self._short[-1] = self._reach[-1] = 0
+
+    def starved(self, free: Floats, spare: Floats) -> Floats:
+        """Return how much of each free amount `spare` could not feed, averaged over the kinds.
+
+        The mean appetite would not do: it sees no difference between a node that can still feed
+        the light pods and one that can feed none, so it lets a node's last cores go cheaply.
+        """
+        steps = np.minimum(spare / (np.maximum(free, 1) * self._step), _STEPS).astype(np.intp)
+        return free * self._short.take(steps) - spare * self._reach.take(steps)
+
+
+class Groups:
+    """The commonest kinds of pod that take several devices of one node."""
+
+    def __init__(self, kinds: Collection[Kind]) -> None:
+        several = [kind for kind in kinds if kind.devices > kind.pods]
+        several.sort(key=lambda kind: -kind.amount)
+        rows = np.array(several[:_MOST_GROUPS], float).reshape(-1, len(Kind._fields))
+        pods, devices, amounts, cpu, memory = rows.T
+        self._shares = amounts / sum(kind.amount for kind in kinds)
+        self._devices = np.rint(devices / pods)
+        # Single precision halves the time. A need of next to nothing stands for none.
+        needs = np.maximum([self._devices, cpu / pods, memory / pods], 1e-9)
+        self._needs = needs.astype(np.float32)[:, :, None]
+
+    def lost(self, spare: Spare, size: Ints) -> Floats:
+        """Return the worth of the places for such pods that each node loses by a placement.
+
+        A kind's demand is its share of all that is free. A place is worth its whole amount once
+        the demand reaches the supply. Below that its worth falls with the square of their ratio,
+        so that plentiful places do not keep a pod from the node that suits it.
+        """
+        if not len(self._shares):
+            return np.zeros(len(size))
+        before, after = self._places(spare).swapaxes(0, 1)
+        supply = np.maximum(np.einsum("kn,n->k", before, size.astype(np.float32)), 1)
+        demand = self._shares * spare.amount[0].sum()
+        worth = np.minimum(demand / (supply * self._devices), 1) ** 2 * self._devices
+        lost: Floats = np.einsum("k,kn->n", worth.astype(np.float32), before - after) * size
+        return lost
+
+    def _places(self, spare: Spare) -> np.typing.NDArray[np.float32]:
+        """Return how many pods would fit, by kind, row of `spare` and node."""
+        devices, *others = self._needs
+        places: np.typing.NDArray[np.float32] = spare.idle.astype(np.float32).ravel() / devices
+        for free, need in zip((spare.cpu, spare.memory), others, strict=True):
+            # The floor lets a kind that needs none fit on a node that has none.
+            np.minimum(places, np.maximum(free, 1e-3).astype(np.float32).ravel() / need, out=places)
+        np.floor(places, out=places)
+        return places.reshape(len(places), *spare.idle.shape)
