@@ -1,13 +1,15 @@
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from moorage.documents.faults import InvalidInput
 from moorage_plugins import device_share as reasons
+from moorage_plugins.device_share.demand import Appetite
 from moorage_plugins.device_share.devices import Ask
 from moorage_plugins.device_share.mix import Mix
-from tests.support import CONFIG, ROOT, Service, configured, enabled, node, pod, with_plugins
+from tests.support import CONFIG, ROOT, Service, configured, enabled, node, parsed, pod, with_plugins
 
 AMOUNT, COUNT, DEVICES = "example.com/gpu-milli", "example.com/gpu-count", "moorage.io/devices"
 NAMES = {"resource": AMOUNT, "countResource": COUNT}
@@ -155,6 +157,62 @@ async def test_a_cpu_pod_goes_where_it_starves_no_device():
     assert await place(service, gpu_pod(cpu="8")) == [("b", None)]
 
 
+async def taught(hosts, *asks):
+    """Return a service that has bound these requests, on a node which is then cordoned."""
+    school = gpu_node("school", 64, cpu="1000")
+    service, there = sharing([*hosts, school]), {"kubernetes.io/hostname": "school"}
+    pods = [gpu_pod(f"t{i}", n, cpu=cpu, nodeSelector=there) for i, (n, cpu) in enumerate(asks)]
+    assert {host for host, _ in await place(service, *pods, commit=True)} == {"school"}
+    service.cluster.put_node(parsed(school | {"spec": {"unschedulable": True}}))
+    return service
+
+
+async def test_a_cpu_pod_leaves_the_last_cores_that_light_pods_can_use():
+    """Both nodes are short of the mean of 11 cores, but only "a" would cease to feed any pod."""
+    hosts = [gpu_node("a", 1, cpu="4"), gpu_node("b", 1, cpu="8")]
+    service = await taught(hosts, *[(1000, "2"), (1000, "20")] * 4)
+    assert await place(service, gpu_pod(cpu="4")) == [("b", None)]
+
+
+@pytest.mark.parametrize(
+    ("common", "expected"),
+    [
+        pytest.param(1000, "a", id="among single devices the fuller node wins"),
+        pytest.param(2000, "b", id="among pairs the last pair is kept"),
+    ],
+)
+@pytest.mark.parametrize("amount", [500, 1000])
+async def test_places_for_pods_of_several_devices(common, expected, amount):
+    service = await taught([gpu_node("a", 2), gpu_node("b", 3)], *[(common, "1")] * 8)
+    assert await place(service, gpu_pod(amount=amount)) == [(expected, "0")]
+
+
+@pytest.mark.parametrize(
+    ("asked", "free", "spare", "expected"),
+    [
+        pytest.param([2, 8], 10, 80, 0, id="enough for the hungriest kind starves nothing"),
+        pytest.param([2, 8], 10, 40, 2.5, id="a kind starves only its own share"),
+        pytest.param([2, 8], 10, 0, 10, id="nothing spare starves everything"),
+        pytest.param([0, 8], 10, 0, 5, id="a kind that asks for none is never short"),
+        pytest.param([2, 8], 0, 1, 0, id="a full node has nothing to starve"),
+        pytest.param([1, 10**9], 10, 1000, 5, id="kinds may be far apart"),
+    ],
+)
+def test_starvation(asked, free, spare, expected):
+    appetite = Appetite(np.array(asked, float), amounts=np.ones(2))
+    starved = appetite.starved(np.array([free], float), np.array([spare], float))
+    assert starved.tolist() == pytest.approx([expected], abs=1e-3)
+
+
+def test_the_kinds_are_bounded_and_a_new_one_still_gathers_weight():
+    mix = Mix()
+    mix.learn([(Ask(1000, 0, 2**i, 2**j), 1000) for i in range(20) for j in range(20)] * 2)
+    for _ in range(3):
+        mix.learn([(Ask(0, 4, 0, 0), 1000)])
+    assert len(mix._kinds) == 128
+    assert max(mix._kinds.values()).devices == 12
+
+
 def test_the_mix_is_bounded_and_forgets():
     mix = Mix()
     mix.learn((Ask(amount, 0, 0, 0), 1000) for amount in range(1, 1000))
@@ -236,3 +294,17 @@ async def test_the_packing_example_packs_gpus_and_spreads_the_rest():
     assert packed == [("a", "0"), ("a", "0"), ("a", "1"), ("a", "1")]
     others = await place(service, *(gpu_pod(f"c{i}", cpu="1") for i in range(8)))
     assert Counter(host for host, _ in others) == dict.fromkeys("abcd", 2)
+
+
+@pytest.mark.parametrize("commit", [False, True], ids=["before any bind", "with a learned mix"])
+async def test_the_mixed_example_packs_gpu_nodes_and_spreads_the_rest_over_the_others(commit):
+    hosts = [*(gpu_node(f"gpu-{i}", 4) for i in range(3)), *(node(f"cpu-{i}") for i in range(3))]
+    service = Service(hosts, config=(ROOT / "examples" / "gpu-mixed.yaml").read_text())
+    arrivals = [gpu_pod(f"p{i}", 0 if i % 2 else 500, cpu="1") for i in range(12)]
+    if commit:
+        placed = [(await place(service, each, commit=True))[0] for each in arrivals]
+    else:
+        placed = await place(service, *arrivals)
+    gpus, others = placed[::2], placed[1::2]
+    assert gpus == [("gpu-0", device) for device in "001122"]
+    assert Counter(host for host, _ in others) == {"cpu-0": 2, "cpu-1": 2, "cpu-2": 2}

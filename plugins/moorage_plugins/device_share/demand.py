@@ -11,8 +11,6 @@ Floats: TypeAlias = np.typing.NDArray[np.float64]
 
 # Each costs a pass over the nodes, and rarer kinds hardly move a price.
 _MOST_GROUPS = 8
-# The length of an appetite's table. It ends where all but this share of the mix is fed.
-_STEPS, _OUTLIERS = 1024, 0.001
 
 
 class Kind(NamedTuple):
@@ -41,17 +39,13 @@ class Appetite:
     def __init__(self, asked: Floats, amounts: Floats) -> None:
         """Both arguments have a total for each kind."""
         order = np.argsort(asked / amounts)
-        ratios, shares = (asked / amounts)[order], amounts[order] / amounts.sum()
-        fed = np.cumsum(shares)
-        self._step = float(ratios[np.searchsorted(fed, 1 - _OUTLIERS)]) / _STEPS or 1
-        # With so many steps of spare per free amount, the kinds from `first` on go short. Each
-        # starves its share of `free - spare / ratio`, so two sums per step stand for them all.
-        first = np.searchsorted(ratios, np.arange(_STEPS + 1) * self._step, side="right")
-        reach = np.divide(shares, ratios, out=np.zeros_like(shares), where=ratios > 0)
+        self._ratios, shares = (asked / amounts)[order], amounts[order] / amounts.sum()
+        # A kind that goes short starves its share of `free - spare / ratio`, and every hungrier
+        # kind goes short too. So two sums, from each kind to the hungriest, stand for them all.
+        reach = np.divide(shares, self._ratios, out=np.zeros_like(shares), where=self._ratios > 0)
         self._short, self._reach = (
-            np.append(np.cumsum(each[::-1])[::-1], 0)[first] for each in (shares, reach)
+            np.append(np.cumsum(each[::-1])[::-1], 0) for each in (shares, reach)
         )
-        self._short[-1] = self._reach[-1] = 0
 
     def starved(self, free: Floats, spare: Floats) -> Floats:
         """Return how much of each free amount `spare` could not feed, averaged over the kinds.
@@ -59,8 +53,9 @@ class Appetite:
         The mean appetite would not do: it sees no difference between a node that can still feed
         the light pods and one that can feed none, so it lets a node's last cores go cheaply.
         """
-        steps = np.minimum(spare / (np.maximum(free, 1) * self._step), _STEPS).astype(np.intp)
-        return free * self._short.take(steps) - spare * self._reach.take(steps)
+        offered = np.divide(spare, free, out=np.full_like(spare, np.inf), where=free > 0)
+        first_short = self._ratios.searchsorted(offered, side="right")
+        return free * self._short.take(first_short) - spare * self._reach.take(first_short)
 
 
 class Groups:

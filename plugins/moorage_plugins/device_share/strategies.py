@@ -66,12 +66,12 @@ class LeastStranded:
 
     def node_costs(self, ask: Ask, taken: Taken, room: Room, nodes: Nodes) -> Floats:
         """Return how much more of each node's devices would starve, or be lost to large pods."""
-        free = np.empty((len(Spare._fields), 2, len(nodes)))
-        free[:, 0] = room.total, room.idle, nodes.free("cpu"), nodes.free("memory")
-        used: tuple[Floats | float, ...] = (taken.amount, taken.idle, ask.cpu, ask.memory)
-        for rows, part in zip(free, used, strict=True):
-            rows[1] = rows[0] - part
-        spare = Spare(*np.maximum(free, 0, out=free))
+        spare = Spare(
+            _before_and_after(room.total, taken.amount),
+            _before_and_after(room.idle, taken.idle),
+            _before_and_after(nodes.free("cpu"), ask.cpu),
+            _before_and_after(nodes.free("memory"), ask.memory),
+        )
         before, after = self._forecast.starved(spare)
         costs: Floats = after - before + _TIE * room.total
         costs += self._forecast.groups.lost(spare, room.size)
@@ -81,6 +81,12 @@ class LeastStranded:
         """Return the size of the largest device."""
         # Where next to nothing is at stake, the other plugins should decide.
         return float(room.size.max())
+
+
+def _before_and_after(free: Ints, used: Floats | float) -> Floats:
+    rows = np.array([free, free], float)
+    rows[1] -= used
+    return np.maximum(rows, 0, out=rows)
 
 
 def scores(costs: Floats, least_range: float) -> Ints:
