@@ -33,6 +33,11 @@ class Spare(NamedTuple):
     memory: Floats
 
 
+def tail_sums(values: Floats) -> Floats:
+    """Return the sum from each position to the end, and then 0."""
+    return np.append(np.cumsum(values[::-1])[::-1], 0)
+
+
 class Appetite:
     """How much of one resource, such as cpu, the kinds of a mix ask for per amount of device."""
 
@@ -43,9 +48,7 @@ class Appetite:
         # A kind that goes short starves its share of `free - spare / ratio`, and every hungrier
         # kind goes short too. So two sums, from each kind to the hungriest, stand for them all.
         reach = np.divide(shares, self._ratios, out=np.zeros_like(shares), where=self._ratios > 0)
-        self._short, self._reach = (
-            np.append(np.cumsum(each[::-1])[::-1], 0) for each in (shares, reach)
-        )
+        self._short, self._reach = tail_sums(shares), tail_sums(reach)
 
     def starved(self, free: Floats, spare: Floats) -> Floats:
         """Return how much of each free amount `spare` could not feed, averaged over the kinds.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from moorage.sdk import Ints
-from moorage_plugins.device_share.demand import Appetite, Floats, Groups, Kind, Spare
+from moorage_plugins.device_share.demand import Appetite, Floats, Groups, Kind, Spare, tail_sums
 
 # A device is measured in up to 2**10 steps.
 _BITS = 10
@@ -19,8 +19,9 @@ class Forecast:
 
     def __init__(self, pods: Mapping[int, float], kinds: Collection[Kind]) -> None:
         """`pods` weighs amounts of one device; `kinds` says what else the same pods asked for."""
-        self._amounts = np.array(list(pods), np.int64)
-        self._shares = np.array(list(pods.values())) / sum(pods.values())
+        self._amounts = np.array(sorted(pods), np.int64)
+        self._shares = np.array([pods[each] for each in sorted(pods)]) / sum(pods.values())
+        self._at_least = tail_sums(self._shares)
         _, _, amounts, cpu, memory = np.array(list(kinds), float).T
         self._cpu, self._memory = Appetite(cpu, amounts), Appetite(memory, amounts)
         self.groups = Groups(kinds)
@@ -31,6 +32,20 @@ class Forecast:
 
         `each` and `size` have an entry per row.
         """
+        added = self._added_by_table(free, each, size)
+        # The table counts an idle device as left over if no pod comes, which makes opening one look
+        # like a gain. That is taken back as far as a pod would come that needs the device whole.
+        whole = self._at_least.take(self._amounts.searchsorted(size))
+        added += (free == size[:, None]) * (_END * size * whole / (whole + _END))[:, None]
+        return added
+
+    def starved(self, spare: Spare) -> Floats:
+        """Return how much of each node's free amount its free cpu and memory could not feed."""
+        # A sum, since with the larger alone a node short of one would give the other away.
+        by_cpu = self._cpu.starved(spare.amount, spare.cpu)
+        return by_cpu + self._memory.starved(spare.amount, spare.memory)
+
+    def _added_by_table(self, free: Ints, each: Ints, size: Ints) -> Floats:
         # Sizes of one magnitude share a table, so that there can only be a few.
         shifts = np.maximum(np.frexp(size)[1] - _BITS, 0)
         if (shift := int(shifts.max())) == shifts.min():
@@ -40,12 +55,6 @@ class Forecast:
             rows = shifts == shift
             added[rows] = self._added(free[rows], each[rows], shift)
         return added
-
-    def starved(self, spare: Spare) -> Floats:
-        """Return how much of each node's free amount its free cpu and memory could not feed."""
-        # A sum, since with the larger alone a node short of one would give the other away.
-        by_cpu = self._cpu.starved(spare.amount, spare.cpu)
-        return by_cpu + self._memory.starved(spare.amount, spare.memory)
 
     def _added(self, free: Ints, each: Ints, shift: int) -> Floats:
         if shift not in self._tables:
