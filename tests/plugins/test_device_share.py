@@ -9,7 +9,17 @@ from moorage_plugins import device_share as reasons
 from moorage_plugins.device_share.demand import Appetite
 from moorage_plugins.device_share.devices import Ask
 from moorage_plugins.device_share.mix import Mix
-from tests.support import CONFIG, ROOT, Service, configured, enabled, node, parsed, pod, with_plugins
+from tests.support import (
+    CONFIG,
+    ROOT,
+    Service,
+    configured,
+    enabled,
+    node,
+    parsed,
+    pod,
+    with_plugins,
+)
 
 AMOUNT, COUNT, DEVICES = "example.com/gpu-milli", "example.com/gpu-count", "moorage.io/devices"
 NAMES = {"resource": AMOUNT, "countResource": COUNT}
@@ -187,6 +197,13 @@ async def test_places_for_pods_of_several_devices(common, expected, amount):
     assert await place(service, gpu_pod(amount=amount)) == [(expected, "0")]
 
 
+@pytest.mark.parametrize("amount", [250, 500])
+async def test_even_fractions_leave_idle_devices_to_a_few_whole_pods(amount):
+    service = await taught([gpu_node("a", 4)], (1000, "1"), *[(amount, "1")] * 9)
+    placed = await place(service, *(gpu_pod(f"p{i}", amount) for i in range(2000 // amount)))
+    assert Counter(placed) == dict.fromkeys([("a", "0"), ("a", "1")], 1000 // amount)
+
+
 @pytest.mark.parametrize(
     ("asked", "free", "spare", "expected"),
     [
@@ -296,15 +313,24 @@ async def test_the_packing_example_packs_gpus_and_spreads_the_rest():
     assert Counter(host for host, _ in others) == dict.fromkeys("abcd", 2)
 
 
-@pytest.mark.parametrize("commit", [False, True], ids=["before any bind", "with a learned mix"])
-async def test_the_mixed_example_packs_gpu_nodes_and_spreads_the_rest_over_the_others(commit):
-    hosts = [*(gpu_node(f"gpu-{i}", 4) for i in range(3)), *(node(f"cpu-{i}") for i in range(3))]
-    service = Service(hosts, config=(ROOT / "examples" / "gpu-mixed.yaml").read_text())
-    arrivals = [gpu_pod(f"p{i}", 0 if i % 2 else 500, cpu="1") for i in range(12)]
-    if commit:
-        placed = [(await place(service, each, commit=True))[0] for each in arrivals]
-    else:
-        placed = await place(service, *arrivals)
-    gpus, others = placed[::2], placed[1::2]
-    assert gpus == [("gpu-0", device) for device in "001122"]
-    assert Counter(host for host, _ in others) == {"cpu-0": 2, "cpu-1": 2, "cpu-2": 2}
+def mixed_example():
+    with_gpus = [gpu_node(f"gpu-{i}", 3, cpu="16") for i in range(3)]
+    for host in with_gpus:
+        host["metadata"]["labels"]["example.com/gpu"] = "true"
+    hosts = [*with_gpus, *(node(f"cpu-{i}", "4") for i in range(3))]
+    return Service(hosts, config=(ROOT / "examples" / "gpu-mixed.yaml").read_text())
+
+
+async def test_the_mixed_example_packs_gpu_nodes_and_spreads_the_rest_over_the_others():
+    service = mixed_example()
+    arrivals = [gpu_pod(f"p{i}", 0 if i % 2 else 500, cpu="1") for i in range(18)]
+    placed = [(await place(service, each, commit=True))[0] for each in arrivals]
+    gpus, others = placed[::2], [host for host, _ in placed[1::2]]
+    assert gpus == [("gpu-0", at) for at in "001122"] + [("gpu-1", at) for at in "001"]
+    rounds = [sorted(others[start : start + 3]) for start in (0, 3, 6)]
+    assert rounds == [["cpu-0", "cpu-1", "cpu-2"]] * 3
+
+
+async def test_the_mixed_example_gives_gpu_nodes_to_other_pods_only_when_the_rest_are_full():
+    placed = await place(mixed_example(), *(gpu_pod(f"p{i}", cpu="4") for i in range(4)))
+    assert [host[:3] for host, _ in placed] == ["cpu", "cpu", "cpu", "gpu"]

@@ -84,9 +84,10 @@ class LeastStranded:
 
 
 def _before_and_after(free: Ints, used: Floats | float) -> Floats:
-    rows = np.array([free, free], float)
+    rows: Floats = np.array([free, free], float)
     rows[1] -= used
-    return np.maximum(rows, 0, out=rows)
+    np.maximum(rows, 0, out=rows)
+    return rows
 
 
 def scores(costs: Floats, least_range: float) -> Ints:
