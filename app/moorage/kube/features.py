@@ -54,6 +54,12 @@ class Features:
     """Incomplete and invalid device pools are passed over."""
     dra_implicit_extended_resources: bool = False
     """A DeviceClass can back an extended resource."""
+    dra_backs_zero_allocatable: bool = False
+    """Devices also stand in for an extended resource that a node lists with the amount 0."""
+    dra_reuses_init_devices: bool = False
+    """An init container's extended resources take devices that later containers get again."""
+    dra_claims_listed_resources: bool = True
+    """A fault: a pod that needs any claim also claims the extended resources that its node has."""
     dra_timeout_is_error: bool = False
     """A search for devices that runs out of time fails the attempt, and not just the node."""
     dra_binding_conditions: bool = False
@@ -77,6 +83,9 @@ _CHANGES: Mapping[str, Mapping[str, Any]] = {
             "NodeDeclaredFeatures": "preFilter filter",
         },
         "dra_skips_unsound_pools": True,
+        "dra_backs_zero_allocatable": True,
+        "dra_reuses_init_devices": True,
+        "dra_claims_listed_resources": False,
     },
     "1.36": {
         "added_points": {

@@ -114,7 +114,7 @@ class Search:
     def _choice(self, claim: int, option: Option, constraints: tuple[Constraint, ...]) -> _Choice:
         matches, wanted = matches_for(option, self._offers), option.wanted
         if wanted is None:
-            about = f"{CLAIM}, request {option.name}: asks for all devices, but resource pool"
+            about = f"{CLAIM}, request {option.own_name}: asks for all devices, but resource pool"
             if pool := self._inventory.incomplete:
                 raise _error(claim, f"{about} {pool} is currently being updated")
             if invalid := self._inventory.invalid:
@@ -189,7 +189,7 @@ class Search:
                 return False
             if not self._agrees(choice, candidate):
                 cause = "cannot add a device because a claim constraint would not be satisfied"
-                raise _error(choice.claim, f"{CLAIM}, request {choice.option.name}: {cause}")
+                raise _error(choice.claim, f"{CLAIM}, request {choice.option.own_name}: {cause}")
             self._take(choice, candidate)
         return True
 

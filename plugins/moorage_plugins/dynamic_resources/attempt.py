@@ -1,6 +1,6 @@
 """One pod's attempt at devices: what it needs, and how each group of alike nodes fares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,7 +18,12 @@ from moorage_plugins.dynamic_resources.allocator import (
 )
 from moorage_plugins.dynamic_resources.claims import Claim, allocation_from, claims_in, reserved
 from moorage_plugins.dynamic_resources.demand import Demand, Need, Unsatisfiable, View
-from moorage_plugins.dynamic_resources.extended import backed_requests
+from moorage_plugins.dynamic_resources.extended import (
+    backed_requests,
+    devices_wanted,
+    lacks,
+    left_to_devices,
+)
 from moorage_plugins.dynamic_resources.inventories import Inventories
 from moorage_plugins.dynamic_resources.pools import Inventory
 
@@ -65,9 +70,9 @@ class Attempt:
         if not (self._open or self._backed):
             return Outcomes(np.zeros(len(nodes), np.int64), [()])
         local, reached = self._inventories.local(nodes), self._inventories.reached(nodes)
-        lacking = {name: nodes.allocatable(name) == 0 for name in self._backed}
+        masks = {name: left_to_devices(nodes, name, self._features) for name in self._backed}
         groups = local.codes.astype(np.int64)
-        for other in (*([reached.codes] if reached else ()), *lacking.values()):
+        for other in (*([reached.codes] if reached else ()), *masks.values()):
             groups = np.unique(groups * (other.max(initial=0) + 1) + other, return_inverse=True)[1]
         rows = np.arange(len(nodes)) if asked is None else asked.nonzero()[0]
         one_of = np.full(groups.max(initial=0) + 1, -1)
@@ -80,7 +85,7 @@ class Attempt:
             inventory = local.values[local.codes.item(row)] or Inventory()
             if reached:
                 inventory = inventory.joined(shared(reached.values[reached.codes.item(row)]))
-            resources = frozenset(name for name, mask in lacking.items() if mask[row])
+            resources = self._claimed(name for name, mask in masks.items() if mask[row])
             results[group] = self._search(*known(resources), inventory)
         return Outcomes(groups, results)
 
@@ -88,7 +93,9 @@ class Attempt:
         """Yield the pod's claims as they are once it is on a node that has passed."""
         pod = self._pod
         yield from (reserved(each.manifest, pod) for each in self.allocated)
-        resources = frozenset(name for name in self._backed if not node.allocatable.get(name))
+        resources = self._claimed(
+            name for name in self._backed if lacks(node, name, self._features)
+        )
         manifests = [each.manifest for each in self._open]
         if resources:
             manifests.append(new_claim(extended_claim(pod), pod, self._extended_spec(resources)))
@@ -110,6 +117,14 @@ class Attempt:
         is_listed = failure.claim < len(self._open)
         title = self._open[failure.claim].title if is_listed else "its extended resources"
         return text.replace(CLAIM, title)
+
+    def _claimed(self, lacked: Iterable[str]) -> frozenset[str]:
+        """Return the extended resources that need devices, on a node that lacks these."""
+        resources = frozenset(lacked)
+        needs_claim = resources or self._open or self.allocated
+        if needs_claim and self._features.dra_claims_listed_resources:
+            return frozenset(self._backed)
+        return resources
 
     def _known_for(self, resources: frozenset[str]) -> tuple[Demand, dict[Inventory, Result]]:
         demand = self._demand_with(resources)
@@ -139,7 +154,7 @@ class Attempt:
                 "name": name.rpartition("/")[2],
                 "exactly": {
                     "deviceClassName": self._backed[name],
-                    "count": self._pod.requests[name],
+                    "count": devices_wanted(self._pod, name, self._features),
                 },
             }
             for name in sorted(resources)

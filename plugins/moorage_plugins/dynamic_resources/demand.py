@@ -29,6 +29,11 @@ class Option(NamedTuple):
     rank: int | None = None
     """Its place in `firstAvailable`."""
 
+    @property
+    def own_name(self) -> str:
+        """The name without its request's, as kube-scheduler's errors have it."""
+        return self.name.rpartition("/")[2]
+
 
 class Constraint(NamedTuple):
     """An attribute in which the devices of some requests must all agree, or all differ."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from moorage.sdk import ClusterView, Codes, Ints, Json, Nodes, Pod
-from moorage.sdk.kube import Features, kinds
+from moorage.sdk import ClusterView, Codes, Ints, Json, Mask, Node, Nodes, Pod
+from moorage.sdk.kube import Features, kinds, milli
 from moorage_plugins.dynamic_resources.demand import View, option_of
 from moorage_plugins.dynamic_resources.inventories import Inventories
 from moorage_plugins.dynamic_resources.matching import passes
@@ -28,6 +28,29 @@ def backed_requests(pod: Pod, cluster: ClusterView, features: Features) -> dict[
             elif found := cluster.derived(kinds.DEVICE_CLASS, _by_resource).get(name):
                 backed[name] = found
     return backed
+
+
+def lacks(node: Node, resource: str, features: Features) -> bool:
+    """Whether a node leaves a resource that a class backs to its devices."""
+    if features.dra_backs_zero_allocatable:
+        return not node.allocatable.get(resource)
+    return resource not in node.allocatable
+
+
+def left_to_devices(nodes: Nodes, resource: str, features: Features) -> Mask:
+    """Return `lacks` for each node."""
+    key = (lacks, resource, features.dra_backs_zero_allocatable)
+    return nodes.column(key, lambda node: lacks(node, resource, features), bool)
+
+
+def devices_wanted(pod: Pod, resource: str, features: Features) -> int:
+    """Return how many devices a pod's claim for a resource asks for."""
+    if features.dra_reuses_init_devices:
+        return pod.requests[resource]
+    spec = pod.spec
+    containers = (*(spec.get("initContainers") or ()), *spec["containers"])
+    requests = ((each.get("resources") or {}).get("requests") or {} for each in containers)
+    return sum(milli(each.get(resource, 0)) for each in requests) // 1000
 
 
 def devices_of_class(name: str, nodes: Nodes, features: Features) -> tuple[Ints, Ints]:

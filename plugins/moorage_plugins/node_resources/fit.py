@@ -20,7 +20,7 @@ from moorage.sdk import (
 )
 from moorage.sdk.kube import is_extended_resource, kinds, qualified_name
 from moorage_plugins.details import cpus, size
-from moorage_plugins.dynamic_resources.extended import backed_requests
+from moorage_plugins.dynamic_resources.extended import backed_requests, left_to_devices
 from moorage_plugins.node_resources.room import Room
 from moorage_plugins.node_resources.strategies import STRATEGIES, Shape
 from moorage_plugins.node_resources.usage import CPU_AND_MEMORY, Resources, Scoring
@@ -100,7 +100,7 @@ class NodeResourcesFit(Plugin):
             if requests[name] and not self._ignores(name):
                 lacking = nodes.free(name) < requests[name]
                 if "/" in name and name in backed_requests(pod, state.cluster, self.features):
-                    lacking &= nodes.allocatable(name) > 0  # Elsewhere DynamicResources judges.
+                    lacking &= ~left_to_devices(nodes, name, self.features)
                 refusals += _insufficient(name, requests[name], lacking, nodes)
         return refusals
 

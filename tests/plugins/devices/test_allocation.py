@@ -168,3 +168,43 @@ async def test_a_class_backs_an_extended_resource_where_a_node_has_none(resource
     answer = await Service(cluster, version="1.36").explain(pod(limits={resource: "2"}))
     assert [row["node"] for row in answer["rejected"]] == ["few"]
     assert (answer["node"], got(answer)) == ("a", ["a/gpu-0", "a/gpu-1"])
+
+
+GPU = "example.com/gpu"
+BACKING = device_class(extendedResourceName=GPU)
+
+
+@pytest.mark.parametrize(("version", "reasons"), [("1.34", [f"Insufficient {GPU}"]), ("1.35", [])])
+async def test_from_1_35_a_class_also_backs_a_resource_that_a_node_lists_as_zero(version, reasons):
+    cluster = [BACKING, node("a", room={GPU: "0"}), resource_slice("a", 1)]
+    answer = await Service(cluster, version=version).explain(pod(limits={GPU: "1"}))
+    assert [why for row in answer["rejected"] for why in row["reasons"]] == reasons
+    assert got(answer) == ([] if reasons else ["a/gpu-0"])
+
+
+@pytest.mark.parametrize(("version", "count"), [("1.34", 3), ("1.35", 2)])
+async def test_from_1_35_an_init_container_s_devices_are_used_again(version, count):
+    first = pod(limits={GPU: "1"})["spec"]["containers"][0] | {"name": "first"}
+    service = Service([BACKING, *gpu_nodes(a=4)[1:]], version=version)
+    assert len(got(await service.explain(pod(limits={GPU: "2"}, initContainers=[first])))) == count
+
+
+@pytest.mark.parametrize(("version", "count"), [("1.34", 2), ("1.35", 1)])
+async def test_in_1_34_a_pod_with_a_claim_also_claims_what_a_device_plugin_has(version, count):
+    cluster = [BACKING, node("a", room={GPU: "8"}), resource_slice("a", 4), template()]
+    service = Service(cluster, version=version)
+    assert got(await service.explain(pod(limits={GPU: "1"}))) == []
+    assert len(got(await service.explain(owner(limits={GPU: "1"})))) == count
+
+
+@pytest.mark.parametrize(("version", "second"), [("1.34", "a/gpu-0"), ("1.36", "a/gpu-1")])
+async def test_until_1_36_one_request_gets_several_shares_of_a_device(version, second):
+    cards = [device(f"gpu-{n}", "10Gi", {"allowMultipleAllocations": True}) for n in range(2)]
+    claim = template(wanting(2, capacity={"requests": {"memory": "4Gi"}}))
+    assert got(await explained(gpu_nodes(a=cards), claim, version)) == ["a/gpu-0", second]
+
+
+async def test_an_error_names_an_alternative_without_its_request():
+    cluster = [device_class(), node("a"), resource_slice("a", 1, slices=2)]
+    answer = await explained(cluster, template([wanting("All")]))
+    assert ", request a0: asks for all devices, but resource pool" in answer["message"]
