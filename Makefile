@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint e2e differential stories bench openapi constraints
+.PHONY: run test lint e2e differential devices stories bench openapi constraints
 
 run: .venv/.runtime  ## Serve the demo cluster
 	$(BIN)/moorage serve --demo
@@ -21,6 +21,11 @@ e2e: .venv/.dev  ## The tests against real programs; docs/development.md lists t
 differential: SEEDS ?= 0-67
 differential: .venv/.dev  ## Thousands of decisions against the real kube-scheduler
 	$(BIN)/python -m tests.differential --seeds $(SEEDS)
+
+devices: SEEDS ?= 0-19
+devices: .venv/.dev  ## The same for claims, without and with the alpha gates
+	$(BIN)/python -m tests.differential --seeds $(SEEDS) --devices default
+	$(BIN)/python -m tests.differential --seeds $(SEEDS) --devices alpha
 
 stories: SEEDS ?= 0-99
 stories: .venv/.dev  ## What-ifs against the real kube-controller-manager

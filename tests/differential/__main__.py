@@ -4,8 +4,11 @@ import argparse
 import gzip
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
+from tests.differential import gates
+from tests.differential.device_runner import DeviceRunner
 from tests.differential.extender import Extender
 from tests.differential.runner import ASKS, ROUNDS, Runner
 from tests.harness.controlplane import ControlPlane
@@ -24,14 +27,23 @@ def main():
     parser.add_argument("--rounds", type=int, default=ROUNDS, help="rounds of changes per seed")
     parser.add_argument("--asks", type=int, default=ASKS, help="pods per round")
     parser.add_argument("--record", type=Path, metavar="FILE", help="write cases as .jsonl.gz")
+    parser.add_argument(
+        "--devices",
+        choices=("default", "alpha"),
+        help="ask about devices, with 1.34's default gates or its alpha gates too",
+    )
     options = parser.parse_args()
+    alpha = options.devices == "alpha"
+    make_runner = partial(DeviceRunner, alpha=alpha) if options.devices else Runner
+    flags = gates.APISERVER_FLAGS if alpha else ()
     lines = []
 
     def record(case):
         lines.append(json.dumps(case, separators=(",", ":")) + "\n")
 
-    with ControlPlane() as plane, Extender() as extender:
-        runner = Runner(plane, extender, options.rounds, options.asks, options.record and record)
+    with ControlPlane(apiserver_flags=flags) as plane, Extender() as extender:
+        sizes = options.rounds, options.asks
+        runner = make_runner(plane, extender, *sizes, options.record and record)
         report = runner.report
         try:
             for seed in options.seeds:

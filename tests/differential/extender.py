@@ -28,19 +28,19 @@ class Extender(ThreadingHTTPServer):
         verbs = {"filterVerb": "filter", "bindVerb": "bind"}
         return {"urlPrefix": url, "nodeCacheCapable": True, "httpTimeout": "60s", **verbs}
 
-    def expect(self, pod_name):
+    def expect(self, pod_name, with_scores=True):
         """Return the list that will gain the feasible nodes of each of this pod's attempts."""
-        self._expected = pod_name, (offers := [])
+        self._expected = pod_name, with_scores, (offers := [])
         return offers
 
     def filter(self, request):
-        (pod_name, offers), names = self._expected, request["NodeNames"]
+        (pod_name, with_scores, offers), names = self._expected, request["NodeNames"]
         if request["Pod"]["metadata"]["name"] != pod_name:
             return {"Error": "not this pod's turn"}
         offers.append(sorted(names))
         if len(offers) == 1:
             return {"NodeNames": [], "FailedNodes": dict.fromkeys(names, HELD_BACK)}
-        if len(offers) == 2 and len(names) > 1:
+        if with_scores and len(offers) == 2 and len(names) > 1:
             return {"NodeNames": names}
         return {"Error": "asked and answered"}
 

@@ -5,6 +5,7 @@ whoever sees a kind's stamp has seen all that came before it.
 """
 
 from moorage.kube.affinity import REQUIRED
+from tests.differential.generate.devices import hardware
 from tests.differential.generate.dice import manifest
 from tests.differential.generate.owners import CONTROLLERS, controller_spec
 
@@ -47,6 +48,10 @@ IDLE = [
     _marker("ResourceClaim", MARKER, spec={}),
     _marker("ResourceClaimTemplate", MARKER, spec={"spec": {}}),
 ]
+TAINT_RULE = hardware.TAINT_RULE | _marker(
+    "DeviceTaintRule",
+    spec={"deviceSelector": {"driver": MARKER}, "taint": {"key": MARKER, "effect": "NoSchedule"}},
+)
 
 
 def _only(*names):
@@ -62,9 +67,10 @@ MOORAGE_PROFILE = _only("Stamps")
 SEEN_BY_SCHEDULER = "node(s) didn't match pod anti-affinity rules"
 
 
-def stamp(plane, value):
+def stamp(plane, value, idle):
     """Stamp every marker, and return those that are in play."""
-    stamped = [plane.patch(m, {"metadata": {"labels": {"stamp": value}}}) for m in IN_PLAY + IDLE]
+    change = {"metadata": {"labels": {"stamp": value}}}
+    stamped = [plane.patch(each, change) for each in (*IN_PLAY, *idle)]
     for item in stamped:
         item["metadata"].pop("managedFields", None)
     return stamped[: len(IN_PLAY)]

@@ -15,25 +15,29 @@ _WANTED = re.compile("|".join((_SCORED, *_ENDINGS)).encode())
 _READ_ONLY = {
     point: {"disabled": [{"name": "*"}]} for point in ("postFilter", "reserve", "preBind")
 }
+# A pod whose claim is missing would wait in silence. PreFilter makes the same checks aloud.
+_ALOUD = {"preEnqueue": {"disabled": [{"name": "DynamicResources"}]}}
 
 
 class Oracle:
-    def __init__(self, plane, extender, profiles):
+    def __init__(self, plane, extender, profiles, flags=(), with_scores=True):
         self._plane, self._extender, self._log = plane, extender, None
+        self._flags = ["-v=10" if with_scores else "-v=2", "--logging-format=json", *flags]
+        self._with_scores = with_scores
         self._probes = itertools.count()
         self._config = {
             "percentageOfNodesToScore": 100,
             "extenders": [extender.config],
             "profiles": [
-                each | {"plugins": each["plugins"] | _READ_ONLY}
+                each | {"plugins": each["plugins"] | _READ_ONLY | _ALOUD}
                 for each in (*profiles, markers.SCHEDULER_PROFILE)
             ],
         }
 
     def start(self):
         self.stop()
-        process = self._plane.start_scheduler(self._config, "-v=10", "--logging-format=json")
-        self._log, self._partial = process.log.open("rb"), b""
+        self._process = self._plane.start_scheduler(self._config, *self._flags)
+        self._log, self._partial = self._process.log.open("rb"), b""
 
     def stop(self):
         self._plane.stop("scheduler")
@@ -52,13 +56,13 @@ class Oracle:
     def ask(self, pod, gated=False):
         """Return the pod as stored, and the answer. A gated pod exists already."""
         plane, name = self._plane, pod["metadata"]["name"]
-        offers = self._extender.expect(name)
+        offers = self._extender.expect(name, self._with_scores)
         ungated = {"spec": {"schedulingGates": None}}
         stored = plane.patch(pod, ungated) if gated else plane.create(pod)
         stored["metadata"].pop("managedFields", None)
         message, _ = self._attempt(name)
         answer = _parsed(message, offers[0] if offers else [])
-        if len(answer.get("feasible", ())) > 1:
+        if self._with_scores and len(answer.get("feasible", ())) > 1:
             # Its own status write usually wakes the pod. This makes sure.
             plane.patch(pod, {"metadata": {"annotations": {"again": "yes"}}})
             # The failed bind is logged after the pod has been forgotten, so none lingers.
@@ -81,6 +85,9 @@ class Oracle:
                     return entry["err"]
                 if entry["msg"] == _SCORED:
                     scores.setdefault(entry["plugin"], {})[entry["node"]] = entry["score"]
+            if self._process.popen.poll() is not None:
+                last = self._process.log.read_text()[-4000:]
+                raise RuntimeError(f"kube-scheduler exited on {name}, saying\n{last}")
             return None
 
         return wait_for(ending, f"attempt at {name}", every=0.002), scores

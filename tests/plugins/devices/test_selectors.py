@@ -51,7 +51,7 @@ async def explained(expression):
         f'{OF}.model.indexOf("0") == 2 && {OF}.model.lastIndexOf("0") == 3',
         f"[1, 108, 108].indexOf(int({OF}.cores)) == 1 && [1, 2, 2].lastIndexOf(2) == 2",
         f'sign({MEMORY}.sub(quantity("1Ti"))) == -1',
-        f'!format.dns1123Label().validate({OF}.model).hasValue()',
+        f"!format.dns1123Label().validate({OF}.model).hasValue()",
         'format.named("labelValue").value().validate("a b").hasValue()',
         '!format.named("colour").hasValue()',
         'ip("10.0.0.7").isGlobalUnicast() && !ip.isCanonical("FD00::1")',

@@ -1,0 +1,1 @@
+"""Worlds of DeviceClasses, ResourceSlices and ResourceClaims."""
