@@ -75,6 +75,11 @@ class _Choice(NamedTuple):
             return bool(candidates) and not (taken or tainted)
         return len(candidates) >= self.wanted or self.may_share
 
+    @property
+    def goes_by_order(self) -> bool:
+        """Whether it is an All that may break a constraint or stray, at one certain device."""
+        return self.option.wanted is None and bool(self.constraints or self.option.rank)
+
 
 class Search:
     """One search, which counts its `steps`."""
@@ -137,8 +142,8 @@ class Search:
         for index, choices in enumerate(self._requests):
             if any(each.fault for choice in choices for each in choice.matches.candidates):
                 return True  # Only the search can tell whether it meets that device.
-            if any(c.option.wanted is None and (c.constraints or c.option.rank) for c in choices):
-                return True  # Likewise for a constraint that All breaks, or where All strays.
+            if any(each.goes_by_order for each in choices):
+                return True
             if not any(each.may_share or each.option.is_admin for each in choices):
                 wanted += min(each.wanted for each in choices)
                 offered.update(each.at for choice in choices for each in choice.matches.candidates)
@@ -234,7 +239,8 @@ class Search:
             uses: list[list[object]] = [[] for _ in self._offers]
             for number, choice in enumerate(choices):
                 for each in choice.matches.candidates:
-                    uses[each.at].append((number, each.shares, each.fault))
+                    place = each.at if choice.goes_by_order else None
+                    uses[each.at].append((number, each.shares, each.fault, place))
             attributes = {each.attribute for choice in choices for _, each in choice.constraints}
             self._likeness = [
                 (tuple(use), offer.room, offer.counters, *map(offer.traits.attribute, attributes))

@@ -107,6 +107,15 @@ async def test_the_constraint_that_cannot_be_met_is_named():
     assert refusal["detail"].endswith(f"finds 2 free, but too few with the same {DRIVER}/numa")
 
 
+async def test_a_constraint_that_all_breaks_only_after_a_step_back_fails_the_attempt():
+    """With gpu-0 taken, All stops at once. With gpu-2, which is alike, it gets as far as gpu-1."""
+    zones = [device(f"gpu-{n}", numa=numa) for n, numa in enumerate((0, 1, 0))]
+    in_zero = wanting(1, f'device.attributes["{DRIVER}"].numa == 0')
+    claim = template(in_zero, wanting("All"), constraints=[SAME_NUMA])
+    [refusal] = (await explained(gpu_nodes(a=zones), claim))["rejected"]
+    assert refusal["reasons"][0].endswith("a claim constraint would not be satisfied")
+
+
 @pytest.mark.parametrize(("version", "best"), [("1.34", "a"), ("1.35", "b")])
 async def test_from_1_35_a_node_with_the_first_choice_is_preferred(version, best):
     cluster = gpu_nodes(a=[device("gpu-0", model="y")], b=[device("gpu-0", model="x")])
