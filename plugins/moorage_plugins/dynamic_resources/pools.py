@@ -99,7 +99,8 @@ class Survey:
                 origin.device
             )
             if is_for_node and (self._view.has_taken or origin.name not in taken):
-                offers.append(self._offer(origin, origin.name in taken, shares, rules))
+                offer = self._offer(origin, origin.name in taken, shares, rules)
+                offers.append(_with_debts(offer, origin, left))
                 self.origins.append(origin)
         return Inventory(tuple(offers), tuple(left.items()), incomplete)
 
@@ -161,6 +162,15 @@ def _usage(claims: Iterable[Json], pool: PoolId) -> tuple[set[str], dict[str, Co
         else:
             taken.add(each["device"])
     return taken, dict(shares)
+
+
+def _with_debts(offer: Offer, origin: Origin, left: Counter[CounterId]) -> Offer:
+    """One overdrawn counter blocks each device with counters: in its slice, or else its pool."""
+    if not offer.counters:
+        return offer
+    own = {each["name"] for each in origin.slice_spec.get("sharedCounters") or ()}
+    debts = [(key, 0) for key in -left if key[1] in own or not own]
+    return offer._replace(counters=(*offer.counters, *debts))
 
 
 def _traits(driver: str, device: Json, view: View) -> Traits:

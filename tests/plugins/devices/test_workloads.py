@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness.moorage import Moorage, saved
 from tests.plugins.devices.objects import (
+    DRIVER,
     OWN,
     SHARED,
     device,
@@ -94,6 +95,27 @@ async def test_partitions_share_the_counters_of_their_card():
     cluster = [device_class(), node("a"), resource_slice("a", parts, sharedCounters=card)]
     service = Service([*cluster, template()])
     assert await placed(service, app(replicas=3, each=OWN)) == [["a/left"], ["a/right"], []]
+
+
+@pytest.mark.parametrize(("slots", "expected"), [("2", ["a/spare"]), ("1", [])])
+async def test_an_overdrawn_counter_blocks_the_partitions_of_another_card(slots, expected):
+    def card(field, name, amount):
+        return {field: name, "counters": {"slots": {"value": amount}}}
+
+    parts = [
+        device(name, more={"consumesCounters": [card("counterSet", of, "1")]})
+        for name, of in {"left": "first", "right": "first", "spare": "second"}.items()
+    ]
+    cards = [card("name", "first", slots), card("name", "second", "1")]
+    results = [
+        {"request": "r0", "driver": DRIVER, "pool": "a", "device": name}
+        for name in ("left", "right")
+    ]
+    held = resource_claim(wanting(2)) | {
+        "status": {"allocation": {"devices": {"results": results}}}
+    }
+    cluster = [device_class(), node("a"), resource_slice("a", parts, sharedCounters=cards), held]
+    assert await placed(Service([*cluster, template()]), app(replicas=1, each=OWN)) == [expected]
 
 
 async def test_a_quota_counts_the_devices_of_each_copy():
