@@ -14,6 +14,7 @@ from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
 from moorage.kube.resource_claims import may_use_devices
 from moorage.kube.stored_workloads import StoredWorkload
+from moorage.kube.validation import object_update_refusals
 from moorage.kube.volumes import storage_class_name
 from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.charges import object_charge
@@ -35,6 +36,7 @@ _MUTABLE_FIELDS: dict[str, tuple[str, ...]] = {
     kinds.CLAIM.resource: (),
     kinds.VOLUME.resource: (),
     kinds.RESOURCE_CLAIM.resource: (),
+    kinds.CLAIM_TEMPLATE.resource: (),
 }
 _CLASS_FIELDS = {
     kinds.PRIORITY_CLASS.resource: "priorityClassName",
@@ -202,6 +204,8 @@ class ApiServer:
     def _apply(self, applied: Resource) -> None:
         cluster, (kind, manifest) = self.sandbox.writable(), applied
         if live := cluster.get(kind, applied.key):
+            if faults := "; ".join(map(str, object_update_refusals(live, manifest))):
+                raise Refused(f'{kind.name} "{manifest["metadata"]["name"]}" is invalid: {faults}')
             cluster.put(Resource(kind, _updated(kind, live, manifest)))
         else:
             self._create(applied)

@@ -1,11 +1,12 @@
 """Admission for a commit: a request's pods and objects, as they would be stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import Json, invalid
+from moorage.errors import Conflict
 from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profiles
 from moorage.kube import kinds
@@ -13,6 +14,7 @@ from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
 from moorage.kube.resource_claims import pod_claims
 from moorage.kube.templates import digest
+from moorage.kube.validation import is_changed_by, object_update_refusals
 from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.classes import JUST_NOW
 from moorage.simulation.admission.quota import Quotas, quotas_in
@@ -135,6 +137,7 @@ async def admit(
     """Expand and admit the workloads of a commit. Each pod has a hash of its spec as asked."""
     batch, keys, time_slice = Batch(), set[str](), TimeSlice()
     admission = Admission(cluster, batch.warnings, is_strict=False)
+    batch.warnings += _unheeded_changes(sent, cluster)
     cluster = (await _with(_new(sent, cluster, set()), cluster)).cluster
     _check_rules_together(sent, cluster)
     for each in sent:
@@ -172,6 +175,19 @@ async def admit(
                 except Refused as refused:
                     placement.unplace(str(refused))
     return batch
+
+
+def _unheeded_changes(sent: list[Resource], cluster: Cluster) -> Iterator[str]:
+    """A commit changes no stored object. A pod must not get other devices than it asked for."""
+    for each in sent:
+        if stored := cluster.stored(each.kind, each.key):
+            what = f"{each.kind.name} {each.key} is stored with other content"
+            if each.kind.name.startswith("ResourceClaim") and object_update_refusals(
+                stored, each.manifest
+            ):
+                raise Conflict(f"{what}, which cannot change; send it under another name")
+            if is_changed_by(stored, each.manifest):
+                yield f"{what}, which a commit does not change, so the stored one was used"
 
 
 def _check_rules_together(sent: list[Resource], cluster: Cluster) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from moorage.cluster.state import Cluster
 from moorage.kube import kinds
 from moorage.kube.kinds import Kind
+from moorage.kube.manifests import Resource
+from moorage.kube.resource_claims import pod_claims
 from moorage.simulation.template import Ref
 
 _EVERYTHING = ",".join(kind.plural for kind in kinds.BUILT_IN if kind not in kinds.DEVICES)
@@ -35,6 +37,29 @@ def missing_kinds(state: Cluster, lacking: Mapping[Kind, str]) -> Iterator[str]:
     if nodes[0].manifest["metadata"].get("uid"):
         absent = ", ".join(kind.name for kind in _ADMITTING if not _has_any(state, kind))
         yield f"the state seems to be part of a cluster's, and has no {absent}; {_REMEDY}"
+
+
+def missing_claims(state: Cluster) -> Iterator[str]:
+    """Yield a warning if a dump has devices and pods that use them, but not the claims between."""
+    if state.is_attached or _has_any(state, kinds.RESOURCE_CLAIM):
+        return
+    if _has_any(state, kinds.RESOURCE_SLICE):
+        dumped = (pod for node in state.table.nodes for pod in node.pods if not pod.spec_hash)
+        one_of_each = {pod.owner or pod.key: pod for pod in dumped}
+        if users := [pod.key for pod in one_of_each.values() if pod_claims(pod)]:
+            yield (
+                f"the state has no ResourceClaim, so the devices of pods such as {users[0]} "
+                "count as free; add resourceclaims to the dump"
+            )
+
+
+def device_evictions(applied: Iterable[Resource]) -> Iterator[str]:
+    """Yield a warning for each DeviceTaintRule that would evict pods."""
+    for kind, manifest in applied:
+        is_rule = kind.resource == kinds.DEVICE_TAINT_RULE.resource
+        if is_rule and manifest["spec"]["taint"]["effect"] == "NoExecute":
+            name = manifest["metadata"]["name"]
+            yield f"the evictions that the DeviceTaintRule {name} causes are not simulated"
 
 
 def guessed_owners(owners: Collection[Ref], *, is_dump: bool) -> Iterator[str]:

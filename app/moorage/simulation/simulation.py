@@ -62,10 +62,11 @@ class Simulation:
         if not (len(workloads) == 1 and workloads[0].is_pod):
             self.api.sandbox.writable()  # Others run meanwhile, and must not change what it sees.
         if objects:
+            self.api.warnings += blind_spots.device_evictions(objects)
             for (kind, manifest), reason in await self.api.apply(objects):
                 metadata = manifest["metadata"]
                 self._applier.reject(
-                    Ref(kind.name, metadata["namespace"], metadata["name"]), 0, reason
+                    Ref(kind.name, metadata.get("namespace", ""), metadata["name"]), 0, reason
                 )
         await self._applier.apply(workloads)
 
@@ -153,6 +154,7 @@ class Simulation:
         return [
             *self.api.warnings,
             *blind_spots.missing_kinds(sandbox.start, lacking),
+            *(blind_spots.missing_claims(sandbox.start) if self.api.has_claim_users else ()),
             *blind_spots.unseen_admission(namespaces, sandbox.objects),
         ]
 

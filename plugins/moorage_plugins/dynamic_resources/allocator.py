@@ -16,7 +16,7 @@ from moorage_plugins.dynamic_resources.matching import (
     SelectorFault,
     matches_for,
 )
-from moorage_plugins.dynamic_resources.pools import Inventory
+from moorage_plugins.dynamic_resources.pools import CounterId, Inventory
 
 MOST_DEVICES = 32
 """That one claim can have."""
@@ -112,9 +112,9 @@ class Search:
                 return tuple(self._picks)
         except _Stop as stop:
             return stop.failure
-        first = self._requests[self._furthest][0]
+        choices = self._requests[self._furthest]
         reason = INVALID_POOLS if self._inventory.invalid else NO_FIT
-        return Failure(reason, first.claim, self._shortfall(first))
+        return Failure(reason, choices[0].claim, "; ".join(map(self._shortfall, choices)))
 
     def _choice(self, claim: int, option: Option, constraints: tuple[Constraint, ...]) -> _Choice:
         matches, wanted = matches_for(option, self._offers), option.wanted
@@ -250,15 +250,21 @@ class Search:
 
     def _is_free(self, choice: _Choice, candidate: Candidate) -> bool:
         offer = self._offers[candidate.at]
+        has_counters = all(self._counters[key] >= amount for key, amount in self._due(candidate.at))
         if not (holders := self._holders.get(candidate.at)):
-            is_short = any(self._counters[key] < amount for key, amount in offer.counters)
-            return bool(candidate.fault) or not is_short
+            return bool(candidate.fault) or has_counters
         if offer.traits.is_shareable:
             shares = zip(candidate.shares, *(pick.shares for pick in holders), strict=False)
             return all(
                 sum(each) <= room.left for each, room in zip(shares, offer.room, strict=False)
             )
-        return choice.option.is_admin and all(pick.claim != choice.claim for pick in holders)
+        is_another_claim = all(pick.claim != choice.claim for pick in holders)
+        return choice.option.is_admin and is_another_claim and has_counters
+
+    def _due(self, at: int) -> tuple[tuple[CounterId, int], ...]:
+        """Return the counters that taking a device costs. Only a further share is free."""
+        offer = self._offers[at]
+        return () if offer.traits.is_shareable and self._holders.get(at) else offer.counters
 
     def _agrees(self, choice: _Choice, candidate: Candidate) -> bool:
         for number, constraint in choice.constraints:
@@ -270,7 +276,7 @@ class Search:
 
     def _take(self, choice: _Choice, candidate: Candidate) -> None:
         offer, holders = self._offers[candidate.at], self._holders.setdefault(candidate.at, [])
-        for key, amount in () if holders else offer.counters:
+        for key, amount in self._due(candidate.at):
             self._counters[key] -= amount
         for number, constraint in choice.constraints:
             value = offer.traits.attribute(constraint.attribute)
@@ -281,7 +287,7 @@ class Search:
     def _give_back(self, choice: _Choice) -> None:
         at = self._picks.pop().at
         self._holders[at].pop()
-        for key, amount in () if self._holders[at] else self._offers[at].counters:
+        for key, amount in self._due(at):
             self._counters[key] += amount
         for number, _ in choice.constraints:
             self._values[choice.claim, number].pop()

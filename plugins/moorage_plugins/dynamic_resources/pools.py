@@ -111,15 +111,15 @@ class Survey:
         traits, used = _traits(spec["driver"], device, self._view), shares.get(name, Counter())
         taints = [*(device.get("taints") or ()), *_ruled(rules, pool_of(spec), name)]
         room: tuple[Capacity, ...] = ()
-        if traits.is_shareable or self._view.has_capacity:
+        if traits.is_shareable or self._view.has_capacity or name in shares:
             listed = (device.get("capacity") or {}).items()
             room = tuple(Capacity.parse(key, each, used[key]) for key, each in listed)
         return Offer(
             traits,
             tuple(Taint.parse(each) for each in taints if each["effect"] in _REPELLING),
-            is_taken or (name in shares and not traits.is_shareable),
+            is_taken,
             room,
-            () if name in shares else tuple(self._consumed(device)),
+            () if name in shares and traits.is_shareable else tuple(self._consumed(device)),
         )
 
     def _counters(self, specs: list[Json], in_use: set[str]) -> Counter[CounterId]:

@@ -107,6 +107,12 @@ async def test_the_constraint_that_cannot_be_met_is_named():
     assert refusal["detail"].endswith(f"finds 2 free, but too few with the same {DRIVER}/numa")
 
 
+async def test_each_alternative_says_what_it_lacks():
+    claim = template([wanting(1, "false"), wanting(2)])
+    [refusal] = (await explained(gpu_nodes(a=1), claim))["rejected"]
+    assert refusal["detail"].endswith("; request r0/a1 wants 2 of the class gpu, and finds 1 free")
+
+
 async def test_a_constraint_that_all_breaks_only_after_a_step_back_fails_the_attempt():
     """With gpu-0 taken, All stops at once. With gpu-2, which is alike, it gets as far as gpu-1."""
     zones = [device(f"gpu-{n}", numa=numa) for n, numa in enumerate((0, 1, 0))]

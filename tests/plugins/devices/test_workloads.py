@@ -118,6 +118,28 @@ async def test_an_overdrawn_counter_blocks_the_partitions_of_another_card(slots,
     assert await placed(Service([*cluster, template()]), app(replicas=1, each=OWN)) == [expected]
 
 
+@pytest.mark.parametrize(("slots", "fits"), [("2", True), ("1", False)])
+async def test_admin_access_consumes_a_counter_again(slots, fits):
+    use = {"counterSet": "card", "counters": {"slots": {"value": "1"}}}
+    card = [{"name": "card", "counters": {"slots": {"value": slots}}}]
+    part = resource_slice("a", [device("p", more={"consumesCounters": [use]})], sharedCounters=card)
+    claims = template(), resource_claim(wanting(adminAccess=True))
+    both = pod(
+        resourceClaims=[*OWN["resourceClaims"], {"name": "a", "resourceClaimName": "shared"}]
+    )
+    assert (await ask([device_class(), node("a"), part, *claims], both)).fits == fits
+
+
+@pytest.mark.parametrize(("asked", "fits"), [("30Gi", True), ("31Gi", False), (None, False)])
+async def test_a_device_that_is_no_longer_shared_has_what_its_shares_leave(asked, fits):
+    share = {"request": "r0", "driver": DRIVER, "pool": "a", "device": "gpu", "shareID": "1"}
+    results = [share | {"consumedCapacity": {"memory": "10Gi"}}]
+    held = resource_claim() | {"status": {"allocation": {"devices": {"results": results}}}}
+    amount = {"capacity": {"requests": {"memory": asked}}} if asked else {}
+    cluster = [*gpu_nodes(a=[device("gpu", "40Gi")]), held, template(wanting(**amount))]
+    assert (await ask(cluster, owner())).fits == fits
+
+
 async def test_a_quota_counts_the_devices_of_each_copy():
     limit = quota({"gpu.deviceclass.resource.k8s.io/devices": "5"})
     answer = await ask([*gpu_nodes(a=8), limit, template(wanting(2))], app(replicas=3, each=OWN))

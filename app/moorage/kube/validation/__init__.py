@@ -8,7 +8,15 @@ what a later Kubernetes than 1.34 allows.
 from moorage.kube.validation.devices import device_refusals
 from moorage.kube.validation.pods import pod_refusals
 from moorage.kube.validation.resources import needs_limit
-from moorage.kube.validation.updates import update_refusals
+from moorage.kube.validation.updates import is_changed_by, object_update_refusals, update_refusals
 from moorage.kube.validation.workloads import workload_refusals
 
-__all__ = ["device_refusals", "needs_limit", "pod_refusals", "update_refusals", "workload_refusals"]
+__all__ = [
+    "device_refusals",
+    "is_changed_by",
+    "needs_limit",
+    "object_update_refusals",
+    "pod_refusals",
+    "update_refusals",
+    "workload_refusals",
+]

@@ -95,11 +95,17 @@ def _devices(devices: Json, path: FieldPath, *, may_be_flat: bool) -> Faults:
             yield from _exact(alternative, place)
     for at, constraint in entries(devices, "constraints", path):
         yield from _misplaced(constraint, at, ("requests", *_CONSTRAINT))
-        listed = constraint.get("requests")
-        for index, name in enumerate(listed if isinstance(listed, list) else ()):
-            if isinstance(name, str) and name not in names:
-                why = "must be the name of a request in the claim, or request/alternative"
-                yield invalid_value((*at, "requests", index), name, why)
+        yield from _references(constraint, at, names)
+    for at, config in entries(devices, "config", path):
+        yield from _references(config, at, names)
+
+
+def _references(holder: Json, path: FieldPath, names: set[str]) -> Faults:
+    listed = holder.get("requests")
+    for index, name in enumerate(listed if isinstance(listed, list) else ()):
+        if isinstance(name, str) and name not in names:
+            why = "must be the name of a request in the claim, or request/alternative"
+            yield invalid_value((*path, "requests", index), name, why)
 
 
 def _request(request: Json, path: FieldPath, *, may_be_flat: bool) -> Faults:

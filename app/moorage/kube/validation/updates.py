@@ -1,18 +1,28 @@
-"""The fields of a workload that cannot change once it exists.
+"""The fields of a workload, or of another object, that cannot change once it exists.
 
 The stored object has the API server's defaults, and may be trimmed; the applied one has neither.
 So within a field only what both of them state is compared.
 """
 
+from functools import reduce
+
 from moorage.documents.faults import Fault, Json
 from moorage.kube.quantity import milli
 from moorage.kube.selectors import Selector
-from moorage.kube.validation.field_errors import forbidden, invalid_value, part
+from moorage.kube.validation.field_errors import entries, forbidden, invalid_value, part
 
 _DEFAULTS = {"podManagementPolicy": "OrderedReady", "completionMode": "NonIndexed"}
 _QUANTITIES = frozenset(("requests", "limits", "overhead", "sizeLimit", "divisor"))
 _NO_DEFAULT = ("serviceName", "volumeClaimTemplates")
 _FIXED_IN_STATEFUL_SET = (*_NO_DEFAULT, "podManagementPolicy")
+_FIXED_IN_OBJECT: dict[str, tuple[tuple[str, ...], ...]] = {
+    "PriorityClass": (("value",), ("preemptionPolicy",)),
+    "StorageClass": (("provisioner",), ("volumeBindingMode",)),
+    "PersistentVolumeClaim": tuple(
+        ("spec", field) for field in ("accessModes", "storageClassName", "volumeMode", "volumeName")
+    ),
+}
+_REQUEST_DEFAULTS = (("allocationMode", "ExactCount"), ("count", 1), ("operator", "Equal"))
 _STATEFUL_SET_RULE = (
     "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "
     "'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and "
@@ -36,6 +46,46 @@ def update_refusals(old: Json, new: Json) -> list[Fault]:
         case _:
             changed = []
     return [invalid_value(("spec", field), None, "field is immutable") for field in changed]
+
+
+def object_update_refusals(old: Json, new: Json) -> list[Fault]:
+    """Like `update_refusals`, for an object that makes no pods."""
+    changed = [
+        path
+        for path in _FIXED_IN_OBJECT.get(new["kind"], ())
+        if _differs(*(reduce(part, path[:-1], each).get(path[-1]) for each in (old, new)))
+    ]
+    is_claim = new["kind"] in ("ResourceClaim", "ResourceClaimTemplate")
+    if is_claim and _asked_by(old) != _asked_by(new):
+        changed.append(("spec",))
+    return [invalid_value(path, None, "field is immutable") for path in changed]
+
+
+def is_changed_by(old: Json, new: Json) -> bool:
+    """Whether an object that is sent again states something other than the stored one does."""
+    return _differs(old, new | {"metadata": None, "apiVersion": None})
+
+
+def _asked_by(claim: Json) -> object:
+    """Here a field that only one side states matters, so both are stripped of their defaults."""
+    spec = part(claim, "spec")
+    devices = part(part(spec, "spec") or spec, "devices")
+    requests = [
+        each | part(each, "exactly") | {"exactly": None}
+        for _, each in entries(devices, "requests", ())
+    ]
+    return _plain({"requests": requests, "constraints": devices.get("constraints")})
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if not isinstance(value, dict):
+        return value
+    if amounts := part(part(value, "capacity"), "requests"):
+        value = value | {"capacity": {name: milli(each) for name, each in amounts.items()}}
+    stated = (pair for pair in value.items() if pair[1] and pair not in _REQUEST_DEFAULTS)
+    return {field: _plain(each) for field, each in stated}
 
 
 def _selects_otherwise(before: Json, after: Json) -> bool:
