@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
@@ -21,6 +21,7 @@ from prometheus_client.utils import floatToGoString
 
 from moorage.api.request_info import RequestInfo
 from moorage.config.attachment import VERBS
+from moorage.extender.gangs.status import PHASES, phase_of
 from moorage.extender.shadow import OUTCOMES
 from moorage.framework.profile import Profiles
 from moorage.kube.kinds import FOR_WHAT_IFS
@@ -93,7 +94,7 @@ class Metrics(Collector):
 
     def _state(self) -> Iterator[Metric]:
         service, cluster = self._service, self._service.cluster
-        waker, health = service.waker, service.informer.health()
+        waker, health = service.waker, service.health()
         parked, wakes = (0, 0) if waker is None else (len(waker), waker.wakes)
         for name, text, value in (
             ("ready", "1 if the state is fit to decide on.", not health.unready),
@@ -122,7 +123,11 @@ class Metrics(Collector):
             for outcome in OUTCOMES:
                 labels = profile.name, outcome
                 shadow.add_metric(labels, service.extender.shadow.outcomes[labels])
-        yield from (reloads, called, shadow)
+        gangs = GaugeMetricFamily("moorage_gangs", "Gangs in each phase.", labels=["phase"])
+        phases = Counter(map(phase_of, service.gangs.gangs.values()))
+        for phase in PHASES:
+            gangs.add_metric([phase], phases[phase])
+        yield from (reloads, called, shadow, gangs)
 
     def _plugins(self) -> Iterator[Metric]:
         families = {

@@ -24,12 +24,13 @@ from moorage.errors import (
     survived,
 )
 from moorage.framework.cycle import Decision, filter_one
+from moorage.framework.gangs import causes
 from moorage.framework.pacing import TimeSlice, deadline_in
 from moorage.framework.profile import Profiles
 from moorage.kube.manifests import Resource
 from moorage.kube.pod import is_finished
 from moorage.sdk import Pod
-from moorage.simulation.placement import Placement
+from moorage.simulation.placement import Placement, Quorum
 from moorage.stores.interfaces import BindTarget
 
 LEAST_TO_SEND = 0.5
@@ -67,7 +68,7 @@ class Binder:
         self._cluster, self._target = cluster, target
         self._locked: dict[str, KeyLock] = {}
         self._holding = asyncio.Lock()
-        self._assumed: dict[str, tuple[Hold, asyncio.TimerHandle]] = {}
+        self._assumed: dict[str, tuple[Hold, asyncio.TimerHandle | None]] = {}
         self._unconfirmed: dict[str, _Unconfirmed] = {}
         self._cleaning_up: dict[asyncio.Task[None], list[Reservation]] = {}
 
@@ -75,21 +76,26 @@ class Binder:
         """Return the lock for one request's keys. With a deadline, no wait under it passes that."""
         return KeyLock(self._locked, keys, deadline)
 
-    def assume(self, group: Sequence[Hold], seconds: float) -> None:
-        """Hold pods ahead of their bind, for a time only: no call reports an abandoned attempt."""
+    def assume(self, group: Sequence[Hold], seconds: float | None = None) -> None:
+        """Hold pods ahead of their bind, until `forget` or for so many seconds.
+
+        No call reports an abandoned attempt, so without `seconds` the caller must watch over them.
+        """
         for hold in group:
             self.forget(key := hold.pod.key)
             known = self._cluster.pod(key)
             if not (known and known.node_name):
                 self._cluster.hold(hold)
-                timer = asyncio.get_running_loop().call_later(seconds, self.forget, key)
+                loop = asyncio.get_running_loop()
+                timer = None if seconds is None else loop.call_later(seconds, self.forget, key)
                 self._assumed[key] = hold, timer
 
     def forget(self, key: str) -> None:
         """Release a pod that `assume` holds, if it does."""
         if assumed := self._assumed.pop(key, None):
             self._cluster.release(assumed[0])
-            assumed[1].cancel()
+            if timer := assumed[1]:
+                timer.cancel()
 
     async def bind(
         self,
@@ -342,12 +348,16 @@ class Binder:
 
 def _failed(group: list[Reservation], min_count: int) -> list[Reservation]:
     """Return the pods that have failed, or all if too few are left. Raise a plugin's fault."""
-    failed = []
+    standing: dict[Quorum, list[Reservation]] = {}
     for each in group:
         if isinstance(each.failure, PluginError):
             raise each.failure
-        if each.failure:
-            failed.append(each)
+        if each.placement.quorum and not each.failure:
+            standing.setdefault(each.placement.quorum, []).append(each)
+    for quorum, members in standing.items():
+        for each in members if len(members) < quorum.needed else ():
+            each.failure = BindRefused(causes.worded(quorum.gang, causes.MEMBER_REFUSED))
+    failed = [each for each in group if each.failure]
     if len(group) - len(failed) >= min_count:
         return failed
     for each in group:

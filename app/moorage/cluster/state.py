@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 
 from moorage.cluster.columns import Array
 from moorage.cluster.forkable import ForkMap
+from moorage.cluster.groups import GroupIndex
 from moorage.cluster.holds import AssumedObjects, Ending, Hold, Visible
 from moorage.cluster.images import Image, ImageIndex
 from moorage.cluster.nodeless import NodelessPods
@@ -126,6 +127,7 @@ class Cluster(ClusterView):
         """By the key of each held pod, the last one seen of that name: a release puts it back."""
         self.assumed = AssumedObjects()
         self.nodeless = NodelessPods()
+        self._groups: dict[object, GroupIndex] = {}
         for each in objects:
             self.put(each)
 
@@ -137,6 +139,7 @@ class Cluster(ClusterView):
         twin._objects, twin.nodeless = self._objects.fork(), self.nodeless.fork()
         twin.nominated, twin.holds = self.nominated.copy(), self.holds.copy()
         twin.assumed, twin.pending = self.assumed.fork(), self.pending.fork()
+        twin._groups = {by: index.fork() for by, index in self._groups.items()}
         return twin
 
     @property
@@ -148,6 +151,12 @@ class Cluster(ClusterView):
     def pods(self) -> ForkMap[str, Pod]:
         """Every pod by `namespace/name`: bound, held or pending."""
         return self._pods
+
+    def groups(self, group_of: Callable[[Pod], str | None]) -> GroupIndex:
+        """Return the index of pods by this function, which hears of every change from now on."""
+        if group_of not in self._groups:
+            self._groups[group_of] = GroupIndex(group_of, self._pods)
+        return self._groups[group_of]
 
     def count_by(self, features: Features) -> None:
         """Count the requests of resizing pods as this version of Kubernetes does, from now on."""
@@ -162,6 +171,7 @@ class Cluster(ClusterView):
         self._table.forget_columns()
         self.nodeless.forget_sums()
         self._objects.forget_derived()
+        self._groups = {}
         self.version += 1
 
     def forget_columns_of(self, plugin: object) -> None:
@@ -277,6 +287,8 @@ class Cluster(ClusterView):
         return self.holds.pop(key)
 
     def _set_pod(self, key: str, pod: Pod | None) -> None:
+        for index in self._groups.values():
+            index.note(key, exists=pod is not None)
         old = self._pods.pop(key)
         if old and old.node_name:
             self._leave(old)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from moorage.sdk import Plugin
+from moorage.sdk import GroupPlugin, Plugin
 
 
 class Method(NamedTuple):
@@ -40,4 +40,5 @@ GROUP_POINTS = ("placementGenerate", "placementScore", "podGroupPostFilter")
 
 def points_served(plugin: type[Plugin]) -> frozenset[str]:
     """Return the extension points for which a plugin class has a method."""
-    return frozenset(method.point for name, method in METHODS.items() if hasattr(plugin, name))
+    points = frozenset(method.point for name, method in METHODS.items() if hasattr(plugin, name))
+    return points | {"permit"} if issubclass(plugin, GroupPlugin) else points

@@ -12,7 +12,7 @@ from moorage.config.settings import SETTINGS, Settings
 from moorage.config.versions import NEWER_PLUGINS, Catalogue, Version
 from moorage.documents.faults import FieldPath, Json, suggestion
 from moorage.kube.features import Features
-from moorage.sdk import PluginArgs
+from moorage.sdk import GroupPlugin, PluginArgs
 
 DEFAULT_NAME = "default-scheduler"
 
@@ -78,6 +78,8 @@ def resolve_profiles(
         for plugin in in_use if not version.is_kube_scheduler else ():
             if plugin in NEWER_PLUGINS and not points_served(catalogue[plugin]):
                 findings.warn((*path, "plugins"), f"Moorage does not evaluate {plugin}")
+        if not version.is_kube_scheduler:
+            _check_gangs(points, catalogue, (*path, "plugins"), findings)
         at = (*path, "pluginConfig")
         args = resolve_args(profile.plugin_config, in_use, models, version, at, findings)
         if ignored and "NodeResourcesFit" not in (*in_use, *args):
@@ -102,6 +104,17 @@ def resolve_profiles(
         ):
             _report_queue_sort(path, findings)
     return resolved
+
+
+def _check_gangs(
+    points: dict[str, list[str]], catalogue: Catalogue, path: FieldPath, findings: Findings
+) -> None:
+    names = [name for name in points["permit"] if issubclass(catalogue[name], GroupPlugin)]
+    if len(names) > 1:
+        findings.fault(path, f"{' and '.join(names)} each say what a gang is; keep one")
+    elif names and "NodeResourcesFit" not in points["filter"]:
+        outcome = "so its plans will not fit; enable the filters that kube-scheduler has"
+        findings.warn(path, f"{names[0]} plans without NodeResourcesFit, {outcome}")
 
 
 def _left_to_others(document: schema.Document, version: Version, findings: Findings) -> list[str]:

@@ -2,14 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from moorage.cluster.columns import Rows
 from moorage.cluster.state import Cluster
-from moorage.sdk import Node
-from moorage.stores.interfaces import Informer
+from moorage.sdk import Node, Nodes
+from moorage.stores.interfaces import Health
 
 _MOST_MISSING = 100_000
 
@@ -36,14 +37,14 @@ Candidates: TypeAlias = list[str] | WholeNodes | CandidateRows
 class CandidateFinder:
     """Finds offered nodes in the state, and lets the watch catch up with one that is new."""
 
-    def __init__(self, cluster: Cluster, informer: Informer, patience: float) -> None:
+    def __init__(self, cluster: Cluster, health: Callable[[], Health], patience: float) -> None:
         """`patience` is how many seconds a call may wait for a node."""
-        self._cluster, self._informer, self._patience = cluster, informer, patience
+        self._cluster, self._health, self._patience = cluster, health, patience
         self._missing: set[str] = set()
 
     async def find(self, candidates: Candidates) -> CandidateRows:
         """Return the rows of the offered nodes, or raise NotReady."""
-        self._informer.health().require_ready()
+        self._health().require_ready()
         found = rows_of(candidates, self._cluster)
         if self._patience and not self._missing.issuperset(found.unknown):
             await self._wait_for(set(found.unknown) - self._missing)
@@ -57,6 +58,13 @@ class CandidateFinder:
             names = {name for name in names if not self._cluster.node(name)}
         # Every pod queues behind this call, so wait only once for a node that never comes.
         self._missing = names | (self._missing if len(self._missing) < _MOST_MISSING else set())
+
+
+def lasting(candidates: Candidates) -> Candidates:
+    """Return the offered nodes in a form that outlasts an `await`, as rows may be renumbered."""
+    if not isinstance(candidates, CandidateRows):
+        return candidates
+    return Nodes(candidates.cluster).names_at(candidates.rows) + candidates.unknown
 
 
 def rows_of(candidates: Candidates, cluster: Cluster) -> CandidateRows:

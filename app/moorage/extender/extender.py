@@ -9,6 +9,8 @@ from moorage.binding.binder import Binder
 from moorage.cluster.state import Cluster
 from moorage.errors import BindRefused
 from moorage.extender.candidates import CandidateFinder, Candidates
+from moorage.extender.gangs.coordinator import Coordinator
+from moorage.extender.gangs.mode import WithGangs
 from moorage.extender.modes import Advise, Decide, FilterResult, Mode
 from moorage.extender.shadow import Shadow
 from moorage.extender.unread_classes import note_unread_classes
@@ -39,17 +41,22 @@ class Extender:
         binder: Binder,
         history: History,
         waker: Waker | None,
+        gangs: Coordinator,
     ) -> None:
         self._cluster, self._informer, self._binder = cluster, informer, binder
-        patient, hasty = (CandidateFinder(cluster, informer, wait) for wait in (informer.lag, 0))
+        patient = CandidateFinder(cluster, gangs.health, informer.lag)
+        hasty = CandidateFinder(cluster, informer.health, 0)
         # A shadow must neither delay kube-scheduler nor wake its pods.
         self.shadow = Shadow(
             Advise(cluster, hasty, binder, history, None), cluster, binder, history
         )
-        self._modes: dict[str, Mode] = {
+        plain = {
             "advise": Advise(cluster, patient, binder, history, waker),
             "decide": Decide(cluster, patient, binder, history, waker),
-            "shadow": self.shadow,
+        }
+        self._modes: dict[str, Mode] = {**plain, "shadow": self.shadow}
+        self._gang_modes: dict[str, Mode] = self._modes | {
+            name: WithGangs(mode, cluster, gangs, history) for name, mode in plain.items()
         }
         self._recent: TTLCache[str, _Filtered] = TTLCache(
             KEEP_BYTES, KEEP_SECONDS, getsizeof=lambda each: min(len(each.manifest), KEEP_BYTES)
@@ -57,7 +64,7 @@ class Extender:
 
     def mode(self, profile: Profile) -> Mode:
         """Return the object that answers the verbs for a profile."""
-        return self._modes[profile.settings.mode]
+        return (self._gang_modes if profile.grouping else self._modes)[profile.settings.mode]
 
     async def filter(self, profile: Profile, pod: Pod, nodes: Candidates) -> FilterResult:
         """Filter in the profile's mode, and remember the pod: a bind carries only its name."""

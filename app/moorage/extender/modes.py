@@ -8,7 +8,7 @@ import numpy as np
 from moorage.binding.binder import Binder
 from moorage.cluster.state import Cluster
 from moorage.errors import BindRefused, PluginError, SchedulingError
-from moorage.extender.candidates import CandidateFinder, CandidateRows, Candidates, rows_of
+from moorage.extender.candidates import CandidateFinder, CandidateRows, Candidates, lasting, rows_of
 from moorage.extender.refused_binds import RefusedBinds
 from moorage.extender.waker import Waker
 from moorage.framework.cycle import Filtered, choose, filter_nodes, hold_for, score_alone
@@ -79,15 +79,15 @@ class Advise:
     ) -> None:
         self._cluster, self._finder, self._binder = cluster, finder, binder
         self._history, self._waker = history, waker
-        self._refused_binds = RefusedBinds()
+        self.refused_binds = RefusedBinds()
 
     async def filter(self, profile: Profile, pod: Pod, nodes: Candidates) -> FilterResult:
         """Pass every node that the profile's filters pass, and park a pod that has none."""
         try:
-            found = await self._find(profile, pod, nodes)
+            found = await self.find(profile, pod, nodes)
             self._binder.forget(pod.key)
             filtered = filter_nodes(profile, found.cluster, pod, found.rows)
-            self._refused_binds.refuse_once(pod, filtered)
+            self.refused_binds.refuse_once(pod, filtered)
             record = DecisionRecord.of("extender", pod, profile, filtered)
             self._narrow(profile, pod, FilterResult(found, filtered, record))
         except SchedulingError as error:
@@ -107,7 +107,7 @@ class Advise:
         self, profile: Profile, pod: Pod, nodes: Candidates
     ) -> tuple[CandidateRows, Ints]:
         """Score the nodes, and stretch the totals over 0 to `maxScore`."""
-        found = await self._find(profile, pod, nodes)
+        found = await self.find(profile, pod, nodes)
         if not len(found.rows):
             return found, np.zeros(0, np.int64)
         record = self._history.attempt(pod, profile, len(found.rows))
@@ -126,7 +126,7 @@ class Advise:
 
     async def preempt(self, profile: Profile, pod: Pod, proposed: VictimsByNode) -> VictimsByNode:
         """Try each proposal on a fork, and park a pod for which none is enough."""
-        found = await self._find(profile, pod, list(proposed))
+        found = await self.find(profile, pod, list(proposed))
         preemption, kept = Preemption(profile, found.cluster, pod, proposed), {}
         for node in preemption.nodes:
             uids, reported = proposed[node.name]
@@ -158,19 +158,19 @@ class Advise:
         except SchedulingError as error:
             record.bind = (node_name[:253], str(error))
             if isinstance(error, BindRefused | PluginError):
-                self._refused_binds.note(pod, node_name)
+                self.refused_binds.note(pod, node_name)
             raise
         record.bind = (node_name, None)
 
-    def _narrow(self, profile: Profile, pod: Pod, result: FilterResult) -> None:
-        """Pass fewer of the nodes than the filters did. Advice passes them all."""
-
-    async def _find(self, profile: Profile, pod: Pod, nodes: Candidates) -> CandidateRows:
+    async def find(self, profile: Profile, pod: Pod, nodes: Candidates) -> CandidateRows:
+        """Run a pod's lookups, and return the rows of the nodes that it is offered."""
         if profile.lookups:
-            if isinstance(nodes, CandidateRows):  # Rows may be renumbered while this waits.
-                nodes = [node.name for node in Nodes(nodes.cluster, nodes.rows)]
+            nodes = lasting(nodes)
             await look_up(profile.lookups, pod)
         return await self._finder.find(nodes)
+
+    def _narrow(self, profile: Profile, pod: Pod, result: FilterResult) -> None:
+        """Pass fewer of the nodes than the filters did. Advice passes them all."""
 
 
 class Decide(Advise):

@@ -7,7 +7,6 @@ refuses the node at reserve, permit or preBind would keep the pod from every oth
 
 from cachetools import TTLCache
 
-from moorage.framework.adapters import Rejection
 from moorage.framework.cycle import Filtered
 from moorage.sdk import Pod
 
@@ -29,8 +28,6 @@ class RefusedBinds:
 
     def refuse_once(self, pod: Pod, filtered: Filtered) -> None:
         """Take the node of the pod's last refused bind out of those that pass, and forget it."""
-        if not (name := self._nodes.pop((pod.key, pod.uid), None)):
-            return
-        if len(at := (filtered.passing & filtered.nodes.named(name)).nonzero()[0]):
-            filtered.rejections.append(Rejection("DynamicResources", (REASON,), False, at))
-            filtered.passing[at] = False
+        if name := self._nodes.pop((pod.key, pod.uid), None):
+            at = (filtered.passing & filtered.nodes.named(name)).nonzero()[0]
+            filtered.refuse("DynamicResources", REASON, at)

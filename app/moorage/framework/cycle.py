@@ -41,6 +41,19 @@ class Filtered:
             count -= len(rejection.at)
         return count
 
+    def refuse(self, plugin: str, reason: str, at: Rows) -> None:
+        """Refuse the nodes at these positions for good. They must not be refused already."""
+        if len(at):
+            self.rejections.append(Rejection(plugin, (reason,), False, at))
+            self.passing[at] = False
+
+    def resolvable(self) -> Mask:
+        """Return the nodes whose refusal might be mended by evicting pods."""
+        hopeful = np.zeros(len(self.passing), bool)
+        for rejection in self.rejections:
+            hopeful[rejection.at] = rejection.resolvable
+        return hopeful
+
     def reasons(self) -> dict[str, int]:
         """Return each reason for a refusal, with the number of nodes that gave it."""
         counted: dict[str, int] = {}

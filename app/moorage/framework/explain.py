@@ -5,6 +5,8 @@ import numpy as np
 from moorage.cluster.state import Cluster
 from moorage.framework.cycle import Filtered, Scored, decide, warnings_for
 from moorage.framework.detail import details_by_node
+from moorage.framework.gangs import causes
+from moorage.framework.gangs.harm import nominate_sparing_gangs
 from moorage.framework.preemption import Preemption
 from moorage.framework.profile import Profile
 from moorage.framework.resolvable import without_false_hope
@@ -29,10 +31,13 @@ async def explain(profile: Profile, cluster: Cluster, pod: Pod) -> Json:
         "preemption": None,
         "warnings": warnings_for(profile, filtered.state, pod),
     }
+    if profile.grouping and (gang := profile.grouping.key_of(pod)):
+        alone = "this member is explained alone; a placement request judges them all together"
+        answer["warnings"].append(causes.worded(gang, alone))
     names = [row["node"] for row in answer["rejected"] if row["resolvable"]]
     if not node and names and profile.post_filter:
         trial = Preemption(profile, cluster, pod, names)
-        if nomination := await trial.nominate(filtered.state):
+        if nomination := await nominate_sparing_gangs(trial, profile, filtered.state):
             answer["preemption"] = _preemption(nomination)
             answer["message"] += f" preemption: {_in_words(nomination, profile)}"
         if trial.cut_short:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, combinations, islice
 
@@ -31,6 +31,8 @@ class Preemption:
         self.nodes = [node for name in names if (node := self.cluster.node(name))]
         self.cut_short = False
         self._held = set(cluster.holds)
+        self.accepts: Callable[[Sequence[Pod]], bool] = bool
+        """Whether `make_room` may offer these victims."""
         self._until = time.monotonic() + SEARCH_SECONDS
 
     async def nominate(self, state: CycleState) -> Nomination | None:
@@ -47,9 +49,9 @@ class Preemption:
         if not lower or not await self._has_time():
             return None
         victims = self._spare_whom_possible(node, lower, [])
-        return (
-            Nomination(node.name, tuple(victims), len(self.violating(victims))) if victims else None
-        )
+        if not (victims and self.accepts(victims)):
+            return None
+        return Nomination(node.name, tuple(victims), len(self.violating(victims)))
 
     async def complete(self, node: Node, chosen: Sequence[Pod]) -> list[Pod] | None:
         """Return the fewest victims to add to those chosen, or None if no number is enough."""
@@ -75,7 +77,7 @@ class Preemption:
         spent: Counter[str] = Counter()
         breaking = []
         for victim in victims:
-            budgets = list(self._budgets_of(victim))
+            budgets = list(budgets_of(self.cluster, victim))
             spent.update(key for key, _ in budgets)
             if any(spent[key] > allowed for key, allowed in budgets):
                 breaking.append(victim)
@@ -112,13 +114,6 @@ class Preemption:
                         return list(subset)
         return enough
 
-    def _budgets_of(self, pod: Pod) -> Iterator[tuple[str, int]]:
-        index = self.cluster.derived(kinds.DISRUPTION_BUDGET, _budget_index).get(pod.namespace)
-        for key in index.matching(pod.labels) if index and pod.labels else ():
-            status = (self.cluster.get(kinds.DISRUPTION_BUDGET, key) or {}).get("status") or {}
-            if pod.name not in (status.get("disruptedPods") or ()):  # Or it is counted already.
-                yield key, status.get("disruptionsAllowed") or 0
-
     def _fits(self, node: Node) -> bool:
         return bool(filter_one(self._profile, self.cluster, self._pod, node.name).passing[0])
 
@@ -138,6 +133,20 @@ class Preemption:
         if not self.cut_short:
             await asyncio.sleep(0)
         return not self.cut_short
+
+
+def budgets_of(cluster: Cluster, pod: Pod) -> Iterator[tuple[str, int]]:
+    """Yield the key of each disruption budget that covers a pod, and how many it lets go."""
+    index = cluster.derived(kinds.DISRUPTION_BUDGET, _budget_index).get(pod.namespace)
+    for key in index.matching(pod.labels) if index and pod.labels else ():
+        status = (cluster.get(kinds.DISRUPTION_BUDGET, key) or {}).get("status") or {}
+        if pod.name not in (status.get("disruptedPods") or ()):  # Or it is counted already.
+            yield key, status.get("disruptionsAllowed") or 0
+
+
+def lowest_priority(node: Node) -> int:
+    """Return the lowest priority among a node's pods, or one above any if it has none."""
+    return min((pod.priority for pod in node.pods), default=2**31)
 
 
 def _importance(pod: Pod) -> tuple[int, float, str]:

@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 from moorage.config.load import Configuration
@@ -20,6 +20,7 @@ from moorage.framework.adapters import (
     score_of,
 )
 from moorage.framework.external_data import Fetched, Lookup, Refresher, off_the_loop
+from moorage.framework.grouping import Grouping
 from moorage.framework.hook import FAILS, BadResult, Hook, HookStats
 from moorage.framework.registry import fault_from
 from moorage.kube.kinds import kept_whole, with_built_in
@@ -28,6 +29,7 @@ from moorage.kube.operators import Operators
 from moorage.sdk import (
     Binding,
     CycleState,
+    GroupPlugin,
     Ints,
     Json,
     Kind,
@@ -131,6 +133,8 @@ class Profile:
         ]
         self.replica_scope = list(self._scoping())
         self.refusal_detail = dict(self._detailing())
+        self.grouping = self._grouping()
+        """What its group plugin says of gangs, if it has one."""
 
     def count_refusals(self, rejections: Iterable[Rejection]) -> None:
         """Add one decision's refused nodes to the metrics."""
@@ -151,6 +155,12 @@ class Profile:
         if (refresher := self.refreshers.get(name)) and method in _DECIDING:
             call = _unless_stale(refresher, call, AS_IF_ABSENT.get(method))
         return Hook(name, point, call, READERS.get(method), self.stats[name, point], fallback)
+
+    def _grouping(self) -> Grouping | None:
+        for name in self.resolved.points["permit"]:
+            if isinstance(plugin := self.plugins[name], GroupPlugin):
+                return Grouping(plugin, partial(self._hook, name, "permit"))
+        return None
 
     def _scoping(self) -> Iterator[Hook[..., Any]]:
         """A scope is not inherited, since a subclass may read more than its base does.
@@ -193,6 +203,8 @@ class Profiles:
         self.refreshers = [each for profile in self for each in profile.refreshers.values()]
         self.has_lookups = any(profile.lookups for profile in self)
         self.shadowed = [profile for profile in self if profile.settings.mode == "shadow"]
+        self.with_gangs = [each for each in self if each.grouping and each not in self.shadowed]
+        """The profiles whose verbs keep gangs together."""
 
     def __iter__(self) -> Iterator[Profile]:
         return iter(self._by_name.values())

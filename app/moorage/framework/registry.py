@@ -13,11 +13,18 @@ from moorage.config.points import METHODS, points_served
 from moorage.config.settings import SETTINGS
 from moorage.config.versions import NEWER_PLUGINS, is_in_tree
 from moorage.documents.faults import Fault, InvalidInput, nearest
-from moorage.sdk import Kind, Plugin, PluginArgs
+from moorage.sdk import GroupPlugin, Kind, Plugin, PluginArgs
 
 GROUP = "moorage.plugins"
 _NOT_PLUGINS = ("_", ".", "test_", "conftest.")
 _LOADED = "moorage_loaded_"
+_YIELDING = NEWER_PLUGINS | {"Gang"}
+"""The built-in plugins whose names may already be those of users' own, which then replace them."""
+_GROUP_METHODS = {
+    "group_of": "pod",
+    "min_members": "cluster, pod",
+    "domains": "pods, nodes, placed",
+}
 
 
 def load_catalogue(paths: Iterable[Path] = ()) -> dict[str, type[Plugin]]:
@@ -30,9 +37,9 @@ def load_catalogue(paths: Iterable[Path] = ()) -> dict[str, type[Plugin]]:
     for file in dict.fromkeys(file for path in paths for file in _files(path, faults)):
         found += _defined_in(file, faults)
     catalogue: dict[str, type[Plugin]] = {}
-    replaced = NEWER_PLUGINS & {each.__name__ for each in found if not is_in_tree(each)}
+    replaced = _YIELDING & {each.__name__ for each in found if not _is_built_in(each)}
     for plugin in found:
-        if (name := plugin.__name__) in replaced and is_in_tree(plugin):
+        if (name := plugin.__name__) in replaced and _is_built_in(plugin):
             continue
         faults += [_fault_at(plugin, f"{name}: {problem}") for problem in problems(plugin)]
         if name == SETTINGS or catalogue.setdefault(name, plugin) is not plugin:
@@ -92,6 +99,10 @@ def problems(plugin: type[Plugin]) -> Iterator[str]:
         inspect.iscoroutinefunction(scope) or not _takes(plugin, "replica_scope", "pod")
     ):
         yield "write def replica_scope(self, pod)"
+    for name, parameters in _GROUP_METHODS.items() if issubclass(plugin, GroupPlugin) else ():
+        is_async = inspect.iscoroutinefunction(getattr(plugin, name))
+        if is_async or not _takes(plugin, name, parameters):
+            yield f"write def {name}(self, {parameters})"
     for point in ("filter", "score"):
         if hasattr(plugin, point) and hasattr(plugin, f"{point}_node"):
             yield f"it has both {point} and {point}_node; keep one"
@@ -99,6 +110,10 @@ def problems(plugin: type[Plugin]) -> Iterator[str]:
         hasattr(plugin, "score") or hasattr(plugin, "score_node")
     ):
         yield "normalize_score needs score or score_node"
+
+
+def _is_built_in(plugin: type[Plugin]) -> bool:
+    return plugin.__module__.startswith("moorage_plugins.")
 
 
 def _misnamed(plugin: type[Plugin]) -> Iterator[str]:

@@ -7,8 +7,6 @@ rule that no eviction would satisfy. That only costs kube-scheduler a try, but m
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from moorage.errors import PluginError
 from moorage.framework.cycle import Filtered
 from moorage.framework.profile import Profile
@@ -17,10 +15,7 @@ from moorage.sdk import CycleState, Mask, Only, Pod
 
 def without_false_hope(profile: Profile, pod: Pod, filtered: Filtered) -> Filtered:
     """Return the same refusals, as unresolvable wherever a later plugin refuses for good."""
-    hopeful = np.zeros(len(filtered.nodes), bool)
-    for rejection in filtered.rejections:
-        hopeful[rejection.at] = rejection.resolvable
-    if not hopeful.any():
+    if not (hopeful := filtered.resolvable()).any():
         return filtered
     _rule_out(profile, pod, filtered, hopeful)
     rejections = [

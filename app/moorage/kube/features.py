@@ -71,6 +71,9 @@ class Features:
     dra_taint_rules: bool = False
     """DeviceTaintRules taint devices."""
 
+    pod_group_api: str = "scheduling.k8s.io/v1alpha2"
+    """The version under which Kubernetes' own PodGroup is served, where it is."""
+
 
 # Each version's changes from the one before it. An entry of `added_points` lasts until a later
 # one for the same plugin replaces it.
@@ -122,6 +125,7 @@ _CHANGES: Mapping[str, Mapping[str, Any]] = {
         "reports_preemption": True,
         "dra_confuses_alternatives": False,
         "dra_taint_rules": True,
+        "pod_group_api": "scheduling.k8s.io/v1beta1",
     },
 }
 

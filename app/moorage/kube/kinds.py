@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from moorage.documents.faults import Json, invalid
 from moorage.documents.validation import check
@@ -21,6 +22,8 @@ class Kind:
     fields: type | None = field(default=None, repr=False)
     """A TypedDict of the fields to validate and keep. Without it, objects are kept whole."""
     whole: bool = field(default=False, repr=False)
+    optional: bool = field(default=False, repr=False, compare=False, kw_only=True)
+    """Whether Moorage is ready without it, in a cluster that lacks it or does not show it."""
 
     group: str = field(init=False, repr=False, compare=False)
     resource: str = field(init=False, repr=False, compare=False)
@@ -101,16 +104,14 @@ VOLUME_ATTACHMENT = Kind(
     _STORAGE, "VolumeAttachment", "volumeattachments", False, _s.VolumeAttachment
 )
 
-_RESOURCE, _d = "resource.k8s.io/v1", device_schema
-DEVICE_CLASS = Kind(_RESOURCE, "DeviceClass", "deviceclasses", False, _d.DeviceClass)
-RESOURCE_SLICE = Kind(_RESOURCE, "ResourceSlice", "resourceslices", False, _d.ResourceSlice)
-RESOURCE_CLAIM = Kind(_RESOURCE, "ResourceClaim", "resourceclaims", True, _d.ResourceClaim)
-CLAIM_TEMPLATE = Kind(
-    _RESOURCE, "ResourceClaimTemplate", "resourceclaimtemplates", True, _d.ResourceClaimTemplate
+_d, _device_kind = device_schema, partial(Kind, "resource.k8s.io/v1", optional=True)
+DEVICE_CLASS = _device_kind("DeviceClass", "deviceclasses", False, _d.DeviceClass)
+RESOURCE_SLICE = _device_kind("ResourceSlice", "resourceslices", False, _d.ResourceSlice)
+RESOURCE_CLAIM = _device_kind("ResourceClaim", "resourceclaims", True, _d.ResourceClaim)
+CLAIM_TEMPLATE = _device_kind(
+    "ResourceClaimTemplate", "resourceclaimtemplates", True, _d.ResourceClaimTemplate
 )
-DEVICE_TAINT_RULE = Kind(
-    _RESOURCE, "DeviceTaintRule", "devicetaintrules", False, _d.DeviceTaintRule
-)
+DEVICE_TAINT_RULE = _device_kind("DeviceTaintRule", "devicetaintrules", False, _d.DeviceTaintRule)
 
 BUILT_IN = tuple(value for value in list(globals().values()) if isinstance(value, Kind))
 CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs", True, schema.Object)
@@ -124,7 +125,7 @@ FOR_WHAT_IFS = (
 )
 """The kinds that admission, the controllers and drains read, whichever plugins are enabled."""
 DEVICES = (DEVICE_CLASS, RESOURCE_SLICE, RESOURCE_CLAIM, CLAIM_TEMPLATE, DEVICE_TAINT_RULE)
-"""The kinds of dynamic resource allocation. Attached, Moorage is ready without them."""
+"""The kinds of dynamic resource allocation."""
 _CONTROLLING = {kind.resource for kind in CONTROLLERS}
 _BY_RESOURCE = {kind.resource: kind for kind in BUILT_IN}
 

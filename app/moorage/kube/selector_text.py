@@ -15,6 +15,7 @@ _REQUIREMENT = re.compile(
     r"|\s++(?P<word>in|notin)\s*+\((?P<values>[^()]*+)\))?)\s*+(?:,(?!\s*$)|$)"
 )
 _OPERATORS = {"=": "In", "==": "In", "!=": "NotIn", ">": "Gt", "<": "Lt"}
+_SIGNS = {operator: sign for sign, operator in reversed(_OPERATORS.items())}
 _EXAMPLE = "write one such as pool=old, !spot or zone in (a,b)"
 
 
@@ -36,6 +37,20 @@ def parse_selector(text: str) -> Selector:
     if len(requirements) > MAX_LABEL_KEYS:
         raise invalid(f"has {len(requirements)} requirements; the limit is {MAX_LABEL_KEYS}")
     return Selector().also(requirements)
+
+
+def selector_text(selector: Selector) -> str:
+    """Write a selector in the form that `parse_selector` reads."""
+    return ",".join(map(_written, selector.requirements))
+
+
+def _written(requirement: Requirement) -> str:
+    key, operator, values = requirement
+    if operator in ("Exists", "DoesNotExist"):
+        return key if operator == "Exists" else f"!{key}"
+    if len(values) == 1:
+        return f"{key}{_SIGNS[operator]}{values[0]}"
+    return f"{key} {operator.lower()} ({','.join(values)})"
 
 
 def _requirement(match: re.Match[str]) -> Requirement:

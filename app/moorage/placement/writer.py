@@ -17,6 +17,7 @@ from moorage.placement.placer import answer_for
 from moorage.placement.spec import PlacementSpec
 from moorage.sdk import Json, Node, Pod
 from moorage.simulation.batch import Batch, admit
+from moorage.simulation.gangs import by_gang
 from moorage.simulation.placement import (
     Placement,
     Progress,
@@ -49,6 +50,9 @@ class Writer:
         # So do the commits under one quota, or each could take the last of it.
         bounded = batch.namespaces_with_quotas(self._cluster)
         keys.update(f"quota {namespace}" for namespace in bounded)
+        # And those for one gang, or they could begin it in two domains.
+        gangs = by_gang(placements)
+        keys.update(f"gang {key}" for key in gangs)
         if profiles.has_lookups:
             await look_up_all(placements)
         async with self._binder.lock(keys) as lock:
@@ -56,7 +60,7 @@ class Writer:
             group = [each for each in queue if not each.message]
             if bounded:
                 group = await batch.within_quotas(group, self._cluster)
-            if len(group) > 1:
+            if len(group) > 1 or gangs:
                 group = await batch.rehearse(group, self._cluster, progress)
             if not spec.all_or_nothing:
                 await self._bind(lock, group, 1, batch)

@@ -11,6 +11,7 @@ from moorage.kube.quantity import units
 from moorage.kube.selectors import PodSelector, Selector
 from moorage.sdk.arithmetic import normalize, percent
 from moorage.sdk.cluster_ledger import ClusterLedger
+from moorage.sdk.group_plugin import GroupPlugin
 from moorage.sdk.ledger import Ledger
 from moorage.sdk.plugin import (
     MAX_SCORE,
@@ -38,6 +39,7 @@ __all__ = [
     "Codes",
     "CycleState",
     "Detail",
+    "GroupPlugin",
     "Ints",
     "Json",
     "Kind",

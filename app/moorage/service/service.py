@@ -11,6 +11,8 @@ from moorage.cluster.state import Cluster
 from moorage.documents.faults import Json
 from moorage.errors import Conflict, NotReady
 from moorage.extender.extender import Extender
+from moorage.extender.gangs.coordinator import Coordinator
+from moorage.extender.gangs.shepherd import Shepherd
 from moorage.extender.waker import Waker
 from moorage.framework.history import History
 from moorage.framework.lifecycle import running_plugins
@@ -24,7 +26,7 @@ from moorage.placement.writer import Writer
 from moorage.service.flow_control import FlowControl, QuestionLimits
 from moorage.simulation.placement import Progress
 from moorage.simulation.simulation import Simulation
-from moorage.stores.interfaces import BindTarget, Informer
+from moorage.stores.interfaces import BindTarget, Health, Informer
 from moorage.stores.kubernetes.server_version import ServerVersion
 from moorage.stores.standalone import Standalone
 
@@ -47,7 +49,11 @@ class Service:
         """Set if the profiles are to follow the API server's version of Kubernetes."""
         self.history, self.binder = History(), Binder(cluster, target)
         self.waker = Waker(cluster, informer, wake, self._enforcing) if wake else None
-        self.extender = Extender(cluster, informer, self.binder, self.history, self.waker)
+        self.gangs = Coordinator(cluster, informer, self.binder, lambda: self.profiles)
+        self._shepherd = Shepherd(self.gangs, informer, wake) if wake else None
+        self.extender = Extender(
+            cluster, informer, self.binder, self.history, self.waker, self.gangs
+        )
         self.writer: Writer | None = None
         self.flow_control = FlowControl(QuestionLimits())
         self.last_called: dict[str, float] = {}
@@ -72,9 +78,11 @@ class Service:
             opened.push_async_callback(self._stop_plugins)
             await self._start(self.profiles)
             background = await opened.enter_async_context(asyncio.TaskGroup())
-            loops = [self.informer.run]
+            loops = [self.informer.run, self.gangs.run]
             if self.waker is not None:  # Standalone, there is no watch for these to follow.
                 loops += [self.binder.run, self.extender.shadow.run, self.waker.run]
+            if self._shepherd:
+                loops.append(self._shepherd.run)
             for run in loops:
                 opened.callback(background.create_task(run()).cancel)
             self._opened = opened.pop_all()
@@ -83,6 +91,10 @@ class Service:
     async def __aexit__(self, *_: object) -> None:
         """Stop the background work, then the plugins, and close the store."""
         await self._opened.aclose()
+
+    def health(self) -> Health:
+        """Return whether the verbs can be answered."""
+        return self.gangs.health()
 
     def require_writer(self, action: str) -> Writer:
         """Return the writer, or raise Conflict if Kubernetes owns the state."""

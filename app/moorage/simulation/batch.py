@@ -19,6 +19,7 @@ from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.classes import JUST_NOW
 from moorage.simulation.admission.quota import Quotas, quotas_in
 from moorage.simulation.devices import charge_with_claims
+from moorage.simulation.gangs import GangTurn, by_gang
 from moorage.simulation.limits import check_rules
 from moorage.simulation.outcome import Outcome
 from moorage.simulation.placement import Placement, Progress, profile_for
@@ -76,16 +77,25 @@ class Batch:
     async def rehearse(
         self, queue: list[Placement], cluster: Cluster, progress: Progress | None
     ) -> list[Placement]:
-        """Decide these pods in turn on a fork, and return those that get a node."""
+        """Decide these pods in turn on a fork, and return those that get a node, in turn."""
         sent, made = await self.new_to(cluster)
         sandbox, time_slice = await _with(sent + made, cluster), TimeSlice()
         sandbox.writable()
+        in_order: list[Placement] = []
+        gangs = by_gang(queue)
+        leads = {members[0]: key for key, members in gangs.items()}
+        in_gangs = set(chain(*gangs.values()))
         for done, each in enumerate(queue, 1):
             await time_slice.yield_if_spent()
-            sandbox.place(each)
+            if key := leads.get(each):
+                turn = GangTurn(key, each.profile, gangs[key], sandbox, self.warnings)
+                in_order += await turn.place(await turn.plan())
+            elif each not in in_gangs:
+                sandbox.place(each)
+                in_order.append(each)
             if progress:
                 progress(done, len(queue))
-        return [each for each in queue if each.node]
+        return [each for each in in_order if each.node]
 
     async def outcome(self) -> Outcome:
         """Return the rows of the answer, once the pods have been decided."""

@@ -3,22 +3,32 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
 from moorage.config.resolve import DEFAULT_NAME
 from moorage.errors import PluginError
-from moorage.framework.cycle import Decision, decide, warnings_for
+from moorage.framework.cycle import Decision, choose, filter_nodes, warnings_for
 from moorage.framework.detail import detail_of
 from moorage.framework.external_data import LOOKUPS_AT_ONCE, look_up
+from moorage.framework.gangs.attempt import rows_in
 from moorage.framework.history import BEST, DecisionRecord, TopNodes
 from moorage.framework.profile import Profile, Profiles
 from moorage.kube.resource_claims import devices_of
-from moorage.sdk import Json, Pod
+from moorage.sdk import Json, Pod, Selector
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many pods are done, and of how many."""
+
+
+class Quorum(NamedTuple):
+    """What a gang's plan asks of the members that it placed, should one be decided again."""
+
+    gang: str
+    needed: int
+    """How many of them must be bound, or else none."""
+    domain: Selector
 
 
 @dataclass(slots=True, eq=False)
@@ -39,10 +49,13 @@ class Placement:
     record: DecisionRecord | None = None
     is_recorded: bool = False
     """Whether deciding leaves a `record`, as it must for a commit."""
+    quorum: Quorum | None = None
 
     def decide(self, cluster: Cluster) -> Decision:
         """Run the scheduling cycle, and take its node, or its reason for none."""
-        decision = decide(self.profile, cluster, self.pod, BEST if self.is_recorded else 1)
+        rows = rows_in(self.quorum.domain, cluster) if self.quorum else None
+        filtered = filter_nodes(self.profile, cluster, self.pod, rows)
+        decision = choose(self.profile, self.pod, filtered, BEST if self.is_recorded else 1)
         self.take(decision)
         return decision
 

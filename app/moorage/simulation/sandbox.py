@@ -2,7 +2,7 @@
 
 from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
-from moorage.framework.cycle import Decision, hold_for
+from moorage.framework.cycle import Decision, choose, filter_one, hold_for
 from moorage.framework.replicas import ReplicaScheduler
 from moorage.simulation.placement import Placement
 
@@ -49,8 +49,19 @@ class Sandbox:
             last = self._last_refusal
             placement.take(decision, last[1] if last and last[0] is decision else None)
             self._last_refusal = None if decision.node else (decision, placement)
+        self._hold(placement, decision, cluster)
+        return decision
+
+    def place_on(self, placement: Placement, node_name: str) -> None:
+        """Like `place`, with one node to choose from."""
+        cluster, profile, pod = self.cluster, placement.profile, placement.pod
+        placement.take(
+            decision := choose(profile, pod, filter_one(profile, cluster, pod, node_name), 1)
+        )
+        self._hold(placement, decision, cluster)
+
+    def _hold(self, placement: Placement, decision: Decision, cluster: Cluster) -> None:
         if node := decision.node:
             state, pod = decision.filtered.state, placement.pod
             placement.hold = hold_for(placement.profile, cluster, state, pod, node)
             self._last_placed = placement.hold
-        return decision

@@ -1,25 +1,24 @@
 """A simulation's kube-scheduler: it places the pending pods, and preempts for them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from moorage.cluster.nodes import Nodes
 from moorage.framework.cycle import Filtered
-from moorage.framework.preemption import Preemption
-from moorage.kube.node import Node
+from moorage.framework.gangs.harm import nominate_sparing_gangs
+from moorage.framework.preemption import Preemption, lowest_priority
 from moorage.kube.pod import Pod
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.budgets import refresh_statuses
 from moorage.simulation.controllers.base import Loss
 from moorage.simulation.controllers.manager import ControllerManager
 from moorage.simulation.devices import idle_claim
+from moorage.simulation.gangs import GangTurn, by_gang, gang_key
 from moorage.simulation.member import Member
 from moorage.simulation.nodes import terminating
 from moorage.simulation.placement import Progress, look_up_all
-
-_NO_POD = 2**31
 
 
 class Scheduler:
@@ -37,6 +36,10 @@ class Scheduler:
         """The keys under which victims keep their room while the rest of the queue is tried."""
         self._nominees: dict[Member, list[Pod]] = {}
         """The pods that have just preempted, each with its victims."""
+        self._gangs: dict[str, dict[Member, None]] = {}
+        """The members of each gang that have been queued."""
+        self._gangs_tried: dict[str, int] = {}
+        """The cluster's version when each gang was last planned."""
 
     async def run(self, progress: Progress | None) -> bool:
         """Try the pods that are due, until one preempts. Return whether anything happened."""
@@ -51,6 +54,9 @@ class Scheduler:
             sandbox.writable()  # Others run in between, and must not change what these see.
         if self._api.profiles.has_lookups:
             await look_up_all(queue.arrived)
+        for key, members in by_gang(queue.arrived).items():
+            self._gangs.setdefault(key, {}).update(dict.fromkeys(members))
+            self._gangs_tried.pop(key, None)
         queue.order()
         while member := queue.pop():
             await self._api.time_slice.yield_if_spent()
@@ -64,8 +70,10 @@ class Scheduler:
 
     async def _schedule(self, member: Member) -> bool:
         """Place or park a pod, and return whether others must first go for it."""
-        sandbox = self._api.sandbox
-        if member in self._nominees:
+        sandbox, has_preempted = self._api.sandbox, False
+        if key := gang_key(member):
+            has_preempted = not member.node and await self._schedule_gang(key, member)
+        elif member in self._nominees:
             with self._without(self._nominees.pop(member)):
                 sandbox.place(member)
         else:
@@ -79,14 +87,50 @@ class Scheduler:
                 self._queue.arrived.append(member)
                 return True
         if member.node:
-            self._queue.remove(member)
-            self._api.stirred.add(member.pod.namespace)
-            self._controllers.wake(member)
+            self._note_placed(member)
         else:
             if not self._queue.has_parked:
                 self._version = sandbox.cluster.version
             self._queue.park(member)
-        return False
+        return has_preempted
+
+    def _note_placed(self, member: Member) -> None:
+        self._queue.remove(member)
+        self._api.stirred.add(member.pod.namespace)
+        self._controllers.wake(member)
+
+    async def _schedule_gang(self, key: str, first: Member) -> bool:
+        """Place a gang's pending members together, and return whether others had to go."""
+        api = self._api
+        if self._gangs_tried.get(key) == api.sandbox.cluster.version:
+            return False
+        pending = await self._pending_members(key, first)
+        turn = GangTurn(key, first.profile, pending, api.sandbox, api.warnings)
+        if not (plan := await turn.plan()) and turn.could_preempt:
+            await refresh_statuses(api, self._controllers)
+            evicting = await turn.plan_preempting()
+            plan = evicting if evicting and not self._any_stays(evicting.victims) else plan
+        with self._without([self._evict(each, first) for each in plan.victims]):
+            for member in await turn.place(plan):
+                assert isinstance(member, Member)
+                self._note_placed(member)
+        self._gangs_tried[key] = api.sandbox.cluster.version
+        return bool(plan.victims)
+
+    async def _pending_members(self, key: str, first: Member) -> list[Member]:
+        """Those that were parked before count too, though nothing has yet woken them."""
+        cluster, queued = self._api.sandbox.writable(), self._gangs.setdefault(key, {})
+        assert first.profile.grouping
+        await first.profile.grouping.catch_up(cluster)
+        parked = [pod for pod in first.profile.grouping.members(cluster, key) if not pod.node_name]
+        await look_up_all(woken := self._api.claim_for_queue(parked))
+        self._queue.arrived += woken
+        queued |= dict.fromkeys(woken)
+        return [each for each in queued if not (each.node or each.is_gone)]
+
+    def _any_stays(self, victims: Iterable[Pod]) -> bool:
+        """A pod that was terminating before the request is not seen to leave."""
+        return any(each.terminating and each.key not in self._leaving for each in victims)
 
     def _evict(self, victim: Pod, preemptor: Member) -> Pod:
         """A victim takes a while to end, so return the terminating pod that keeps its room."""
@@ -118,20 +162,18 @@ class Scheduler:
         if not (hopeful and profile.post_filter) or pod.node_name:
             return []
         nodes, rows = Nodes(api.sandbox.cluster), np.concatenate(hopeful)
-        rows = rows[
-            nodes.column(_lowest_priority, _lowest_priority, pods=True)[rows] < pod.priority
-        ]
+        rows = rows[nodes.column(lowest_priority, lowest_priority, pods=True)[rows] < pod.priority]
         if not len(rows):
             return []
         names, cluster = sorted(nodes.names_at(rows)), api.sandbox.writable()
         await refresh_statuses(api, self._controllers)
         trial = Preemption(profile, cluster, pod, names)
-        nomination = await trial.nominate(filtered.state)
+        nomination = await nominate_sparing_gangs(trial, profile, filtered.state)
         if trial.cut_short:
             api.warnings.append("preemption ran out of time before it had tried every node")
         if not nomination:
             return []
-        if any(each.terminating and each.key not in self._leaving for each in nomination.victims):
+        if self._any_stays(nomination.victims):
             member.detail = "it waits for terminating pods to leave"
             return []
         return list(nomination.victims)
@@ -144,7 +186,7 @@ class Scheduler:
         if self._api.has_made_room and not self._has_woken:
             self._has_woken, self._version = True, -1
             for member in self._pending(lambda pod: pod.is_parked):
-                if member.profile.lookups:
+                if member.profile.lookups or gang_key(member):
                     self._queue.arrived.append(member)
                 else:
                     self._queue.park(member)
@@ -152,7 +194,3 @@ class Scheduler:
     def _pending(self, is_wanted: Callable[[Pod], bool]) -> list[Member]:
         pods = filter(is_wanted, self._api.sandbox.objects.pending.values())
         return self._api.claim_for_queue(pods)
-
-
-def _lowest_priority(node: Node) -> int:
-    return min((pod.priority for pod in node.pods), default=_NO_POD)

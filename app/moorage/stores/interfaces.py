@@ -47,6 +47,9 @@ class Informer(Protocol):
     async def wait_for_first_lists(self) -> None:
         """Wait a while for those of them that have been neither listed nor refused yet."""
 
+    async def succeeded_pods(self, namespace: str) -> list[Pod]:
+        """Return the pods that have succeeded, which the state lacks. Raise NotReady if unknown."""
+
     async def close(self) -> None:
         """Give up connections and files, once `run` and every request have ended."""
 

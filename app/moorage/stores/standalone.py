@@ -34,6 +34,10 @@ class Standalone:
     async def wait_for_first_lists(self) -> None:
         """Return at once, since nothing is listed."""
 
+    async def succeeded_pods(self, namespace: str) -> list[Pod]:
+        """Return none: a pod that has finished is deleted."""
+        return []
+
     async def run(self) -> None:
         """Return at once, since nothing changes here but through requests."""
 

@@ -104,7 +104,7 @@ def router(service: Service) -> APIRouter:
                 "version": VERSION,
                 "kubernetesVersion": service.profiles.features.version,
                 "state": "standalone" if service.writer else "attached",
-                "unready": service.informer.health().unready,
+                "unready": service.health().unready,
                 "lacking": {kind.resource: why for kind, why in service.informer.lacking().items()},
                 "nodes": len(cluster.table.nodes),
                 "pods": len(cluster.pods),
@@ -128,7 +128,7 @@ def health_router(service: Service, metrics: Metrics) -> APIRouter:
 
     @routes.get("/readyz", summary="Is the state loaded and current?", responses=problems(503))
     async def readyz() -> str:
-        service.informer.health().require_ready()
+        service.health().require_ready()
         return "ok"
 
     @routes.get("/metrics", summary="Prometheus metrics", name="metrics")

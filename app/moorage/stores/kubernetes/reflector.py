@@ -204,9 +204,10 @@ class Reflector:
 
     def _refused(self, error: ApiError) -> float:
         """Take note, and return the least number of seconds to wait."""
-        if error.code == httpx.codes.NOT_FOUND and self.kind.resource in _YOUNG and not self.lists:
+        may_be_absent = self.kind.optional or self.kind.resource in _YOUNG
+        if error.code == httpx.codes.NOT_FOUND and may_be_absent and not self.lists:
             self._is_too_young = True
-            self._heard()  # Decisions go without a built-in kind that the cluster is too old for.
+            self._heard()  # Decisions go without a kind that the cluster need not have.
             return self._max_age / (2 if self._optional else 4)
         if error.code == httpx.codes.GONE:
             self._version = None
@@ -225,6 +226,8 @@ class Reflector:
             what = "what-ifs go without" if self._optional else "cannot read"
             if self._optional and self.kind == kinds.DEVICE_CLASS:
                 what = "what-ifs, and the extended resources that classes back, go without"
+            elif self.kind.optional and self.kind not in kinds.DEVICES:
+                what = "plugins go without"
             log.warning("%s %s: %s (%s)", what, self.kind.resource, problem, detail)
         self.problem = problem
 

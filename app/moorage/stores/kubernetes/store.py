@@ -21,7 +21,7 @@ from moorage.kube.pod import Pod
 from moorage.kube.volumes import HELD_VOLUMES
 from moorage.stores.interfaces import HEALTHY, Health
 from moorage.stores.kubernetes.client import ApiError, ApiServer
-from moorage.stores.kubernetes.reflector import NEVER, Reflector, missing_rule
+from moorage.stores.kubernetes.reflector import NEVER, OPTIONAL_PAGE, Reflector, missing_rule
 
 log = logging.getLogger("moorage.kubernetes")
 
@@ -34,6 +34,7 @@ _UNREACHABLE = "the API server does not answer"
 _UNCERTAIN = "the API server did not say whether the pod was bound"
 _CALL_SECONDS = 3
 _OPTIONAL_LISTS_AT_ONCE = 4  # Most of the client's concurrent calls are left for binds.
+_MOST_SUCCEEDED = 10_000
 _HEARD_AT = attrgetter("heard_at")
 
 
@@ -41,8 +42,8 @@ class Kubernetes:
     """The `Informer` and `BindTarget` of a service that is attached to a cluster.
 
     Pods, nodes and the kinds that plugins watch are required: without one, nothing is decided.
-    The kinds of devices, and the others that what-ifs read, are optional, and `lacking` tells
-    which are missing.
+    Those marked optional are not, nor are the others that what-ifs read, and `lacking` tells which
+    are missing.
     """
 
     lag = 1.0
@@ -130,17 +131,20 @@ class Kubernetes:
         await self._stop([each for each in self._running if each not in self.reflectors])
 
     def _choose_optional(self, watches: Sequence[Kind]) -> None:
-        """Have a reflector for each kind that what-ifs read and that is not required."""
+        """Have a reflector for each kind that is read and is not required."""
         required = {each.kind.resource for each in self._required}
-        devices = [kind for kind in kinds.DEVICES if kind in watches]
-        wanted = [kind for kind in (*kinds.FOR_WHAT_IFS, *devices) if kind.resource not in required]
+        watched = [kind for kind in watches if kind.optional]
+        wanted = kinds.merged((*kinds.FOR_WHAT_IFS, *watched))
+        wanted = [kind for kind in wanted if kind.resource not in required]
         kept = {each.kind: each for each in self._optional}
         self._optional = [
             kept.get(kind)
             or Reflector(self._api, self._cluster, kind, self._max_age, self._optional_lists)
             for kind in wanted
         ]
-        self._cluster.unread_by_plugins = frozenset(k.resource for k in wanted if k not in devices)
+        self._cluster.unread_by_plugins = frozenset(
+            {kind.resource for kind in wanted} - {kind.resource for kind in watched}
+        )
         if any(kind not in kept for kind in wanted):
             self._wait_until = None
 
@@ -165,6 +169,22 @@ class Kubernetes:
             raise NotReady(_why(error, "pods", "get")) from None
         except (httpx.HTTPError, InvalidInput):
             raise NotReady(_UNREACHABLE) from None
+
+    async def succeeded_pods(self, namespace: str) -> list[Pod]:
+        """List a namespace's pods that have succeeded, up to a limit. Raise NotReady if not."""
+        url = f"/api/v1/namespaces/{quote(namespace, safe='')}/pods"
+        query = {"fieldSelector": "status.phase=Succeeded", "limit": str(OPTIONAL_PAGE)}
+        pods: list[Pod] = []
+        try:
+            while len(pods) < _MOST_SUCCEEDED:
+                page = await self._api.call("GET", url, query=query, seconds=_CALL_SECONDS)
+                pods += (Pod.parse(item).compacted() for item in page["items"] or ())
+                if not (token := page["metadata"].get("continue")):
+                    break
+                query["continue"] = token
+        except (ApiError, httpx.HTTPError, InvalidInput):
+            raise NotReady(_UNREACHABLE) from None
+        return pods
 
     async def send(self, hold: Hold) -> None:
         """Create a Binding. If the answer leaves the outcome open, read the pod to learn it."""
@@ -221,9 +241,7 @@ class Kubernetes:
 
 
 def _with_usual(watches: Iterable[Kind]) -> list[Kind]:
-    return kinds.merged(
-        (kinds.NODE, kinds.POD, *(each for each in watches if each not in kinds.DEVICES))
-    )
+    return kinds.merged((kinds.NODE, kinds.POD, *(each for each in watches if not each.optional)))
 
 
 def _url(key: str) -> str:

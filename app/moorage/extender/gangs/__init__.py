@@ -1,0 +1,1 @@
+"""Gangs behind kube-scheduler, which asks about one pod at a time."""
