@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from cachetools import TTLCache
+
 from moorage.binding.binder import Binder
 from moorage.cluster.state import Cluster
 from moorage.errors import SchedulingError, survived
@@ -22,6 +24,9 @@ BUSY_SHARE = 0.2
 
 # A plugin may depend on what is not in the state, such as the time of day.
 RECHECK_UNCHANGED = 5.0
+SILENCE_SECONDS = 10.0
+"""A kube-scheduler that has not called for so long may be a standby, as a lease lasts longer."""
+
 _RECOVERING = Health("partly bound gangs are being planned")
 
 
@@ -44,6 +49,7 @@ class Coordinator:
         self._is_recovering = cluster.is_attached and bool(self._profiles.with_gangs)
         self._round: asyncio.Task[None] | None = None
         self._rests_until = self._rechecked_at = 0.0
+        self._callers: TTLCache[str | None, None] = TTLCache(256, SILENCE_SECONDS)
 
     def health(self) -> Health:
         """Return the state's health. After a start, partly bound gangs get their room first."""
@@ -76,6 +82,20 @@ class Coordinator:
         for _ in range(2):  # A round that is under way may have passed it by.
             if gang.planned_for is None and (left := until - time.monotonic()) > 0:
                 await asyncio.wait([self._start_round()], timeout=left)
+
+    def taken_over(self, scheduler_name: str | None) -> list[Gang]:
+        """Note a call. After a silence, return the partly bound gangs that another has begun."""
+        was_silent = scheduler_name not in self._callers
+        self._callers[scheduler_name] = None
+        gangs = [
+            gang
+            for gang in (self.active.values() if was_silent else ())
+            if gang.placed and gang.pending and gang.needed > 0 and not gang.offers
+            if gang.shape_of(gang.pending[0]).scheduler_name == scheduler_name
+        ]
+        for gang in gangs:
+            gang.is_taken_over, gang.planned_for = True, None
+        return gangs
 
     def partial_gang_due(self) -> Gang | None:
         """Return a partly bound gang that could use room which has changed since it last tried."""
@@ -174,7 +194,8 @@ class Coordinator:
         self._rests_until = time.monotonic() + wasted * (1 / BUSY_SHARE - 1)
 
     async def _plan(self, gang: Gang, moment: Cluster, version: int) -> None:
-        pods = gang.candidates(trusting=self._is_recovering)
+        pods = gang.candidates(trusting=self._is_recovering or gang.is_taken_over)
+        gang.is_taken_over = False
         if gang.victims or (gang.seats and not gang.has_started):
             gang.planned_for = version  # Later members wait until the first have started.
             return

@@ -66,6 +66,8 @@ class Gang:
         self.victims: dict[str, list[Pod]] = {}
         """By node, the pods that have yet to leave."""
         self.has_started = self.may_preempt = False
+        self.is_taken_over = False
+        """Whether its next plan must do without offers, which went to another Moorage."""
         self.cause, self.shortage = causes.INCOMPLETE, ""
         """Why the pending members wait: in fixed words, and in detail."""
         self.planned_for: int | None = None

@@ -44,6 +44,9 @@ class WithGangs:
 
     async def filter(self, profile: Profile, pod: Pod, nodes: Candidates) -> FilterResult:
         """Pass a member's held node alone, or no node until its whole gang can start."""
+        if begun := self._coordinator.taken_over(pod.spec.get("schedulerName")):
+            nodes = lasting(nodes)
+            await self._coordinator.plan_now(begun[-1], PLAN_SECONDS)
         try:
             if key := _key_of(profile, pod):
                 return await self._filter_member(profile, key, pod, nodes)
