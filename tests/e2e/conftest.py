@@ -60,3 +60,10 @@ def all_bound(plane, count, seconds=60):
         return bound if len(bound := plane.bound()) >= count else None
 
     return wait_for(enough, f"{count} bound pods", seconds, every=0.1)
+
+
+def why_pending(plane, manifest):
+    conditions = plane.get(manifest)["status"].get("conditions", [])
+    return next(
+        (each.get("message") for each in conditions if each["type"] == "PodScheduled"), None
+    )

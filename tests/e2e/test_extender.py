@@ -4,7 +4,7 @@ import time
 from collections import Counter
 
 from moorage.kube.names import ZONE
-from tests.e2e.conftest import all_bound
+from tests.e2e.conftest import all_bound, why_pending
 from tests.harness.moorage import saved
 from tests.harness.programs import wait_for
 from tests.support import affinity, metric, node, pod, spread, with_plugins
@@ -20,13 +20,6 @@ class Stamp(Plugin):
     def annotate(self, state, pod, node):
         return {"example.com/bound-by": "moorage"}
 """
-
-
-def why_pending(plane, manifest):
-    conditions = plane.get(manifest)["status"].get("conditions", [])
-    return next(
-        (each.get("message") for each in conditions if each["type"] == "PodScheduled"), None
-    )
 
 
 def test_pods_land_where_a_users_plugin_says(plane, attach, tmp_path):

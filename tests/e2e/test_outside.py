@@ -84,18 +84,7 @@ def test_prometheus_loads_the_alert_rules(prometheus):
 
 
 def test_a_ledger_on_a_custom_resource(plane, attach):
-    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    plane.create({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": "localdisks.example.com"},
-        "spec": {
-            "group": "example.com", "scope": "Cluster",
-            "names": {"kind": "LocalDisk", "plural": "localdisks"},
-            "versions": [{"name": "v1", "served": True, "storage": True, "schema": anything}],
-        },
-    })  # fmt: skip
-    disks = "/apis/example.com/v1/localdisks"
-    wait_for(lambda: plane.api.post(disks, json=disk("a", "10Gi")).is_success, "the new kind")
+    plane.create_custom(disk("a", "10Gi"))
     plane.create_all([node("a"), node("b")])
     attach(with_plugins("LocalDisk"), "--plugins", ROOT / "examples" / "recipes")
     pods = plane.create_all(scratch(f"p{i}", "3Gi") for i in range(8))

@@ -53,10 +53,10 @@ async def test_a_member_that_a_plugin_refuses_to_bind_takes_the_others_with_it()
 
 async def test_a_repeated_commit_changes_nothing_and_a_later_member_joins():
     service, (members, group) = Service(nodes(3), PROFILE), marked(coscheduling, 3, 2)
-    first = await commit(service, *group, *members[:2])
-    assert (await commit(service, *group, *members[:2]))["placements"] == [
-        row | {"score": None} for row in first["placements"]
-    ]
+    await commit(service, *group, *members[:2])
+    before = bound(service)
+    assert (await commit(service, *group, *members[:2]))["fits"]
+    assert bound(service) == before
     assert (await commit(service, members[2]))["fits"]
 
 

@@ -74,7 +74,9 @@ async def test_members_keep_to_their_spread_rule():
 
 
 def job(parallelism, minimum, kind="Job"):
-    manifest = app(kind, "red", "4", **{"parallelism" if kind == "Job" else "replicas": parallelism})
+    manifest = app(
+        kind, "red", "4", **{"parallelism" if kind == "Job" else "replicas": parallelism}
+    )
     manifest["spec"]["template"]["metadata"]["labels"] |= marks("red", minimum)
     return manifest
 

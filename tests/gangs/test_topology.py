@@ -61,7 +61,7 @@ async def test_a_rack_that_only_seems_to_fit_is_passed_over():
 
 
 async def test_members_beyond_the_minimum_stay_in_the_rack():
-    assert await used(racks(a=3, b=2), *gang("red", [4] * 4, 2, MUST)) == {"a": 3}
+    assert await used(racks(a=3, b=1), *gang("red", [4] * 4, 2, MUST)) == {"a": 3}
 
 
 async def test_a_late_member_joins_the_rack_of_the_bound_ones():

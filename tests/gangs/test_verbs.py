@@ -1,5 +1,7 @@
 """A gang through the verbs, with the offers and the faults that kube-scheduler rarely shows."""
 
+from contextlib import asynccontextmanager
+
 import pytest
 
 from moorage.errors import BindRefused
@@ -13,6 +15,13 @@ def pending(*arguments, **options):
     return [with_uid(each, each["metadata"]["name"]) for each in gang(*arguments, **options)]
 
 
+@asynccontextmanager
+async def serving(objects, profile=PROFILE):
+    async with Service(objects, profile, attached=True) as service:
+        await until(lambda: not service.core.health().unready)
+        yield service
+
+
 async def passed(service, member, names=None):
     return (await service.verb("filter", member, names))["NodeNames"]
 
@@ -24,7 +33,7 @@ async def only_gang(service):
 
 async def test_nothing_is_held_until_the_last_member_exists():
     *others, last = pending("red", [4] * 3)
-    async with Service([*nodes(3), *others], PROFILE, attached=True) as service:
+    async with serving([*nodes(3), *others]) as service:
         reply = await service.verb("filter", others[0])
         reason = 'gang "default/red": too few of its members can be scheduled yet'
         assert reply["FailedAndUnresolvableNodes"] == dict.fromkeys(["n0", "n1", "n2"], reason)
@@ -38,7 +47,7 @@ async def test_nothing_is_held_until_the_last_member_exists():
 
 async def test_a_member_is_bound_only_to_the_node_that_it_was_given():
     members = pending("red", [4, 4])
-    async with Service([*nodes(3), *members], PROFILE, attached=True) as service:
+    async with serving([*nodes(3), *members]) as service:
         [given] = await passed(service, members[0])
         assert "not held for the pod" in await service.bind(members[0], "n2", filter_first=False)
         assert not await service.bind(members[0], given, filter_first=False)
@@ -48,7 +57,7 @@ async def test_a_member_is_bound_only_to_the_node_that_it_was_given():
 @pytest.mark.parametrize("offered", ["n2", "n3"], ids=["a fellow's", "a spare one"])
 async def test_a_member_whose_node_is_not_offered_gets_another(offered):
     members = pending("red", [4] * 3)
-    async with Service([*nodes(4), *members], PROFILE, attached=True) as service:
+    async with serving([*nodes(4), *members]) as service:
         assert await passed(service, members[0]) == ["n0"]
         assert await passed(service, members[1], [offered]) == [offered]
         held = {service.cluster.pod(key).node_name for key in service.cluster.holds}
@@ -57,7 +66,7 @@ async def test_a_member_whose_node_is_not_offered_gets_another(offered):
 
 async def test_a_member_whose_binding_is_refused_keeps_room_and_moves_on():
     members = pending("red", [4, 4])
-    async with Service([*nodes(3), *members], PROFILE, attached=True) as service:
+    async with serving([*nodes(3), *members]) as service:
         service.store.failures.append(BindRefused("a webhook says no"))
         assert "a webhook says no" in await service.bind(members[0], "n0")
         assert len(service.cluster.holds) == 2
@@ -66,11 +75,12 @@ async def test_a_member_whose_binding_is_refused_keeps_room_and_moves_on():
 
 async def test_room_is_given_up_when_a_member_goes_before_any_has_started():
     large, small = pending("red", [4, 1])
-    async with Service([*nodes(2), large, small], PROFILE, attached=True) as service:
-        await passed(service, large, [])
-        await passed(service, small, [])
-        service.core.gangs.gangs["default/red"].offers.clear()
-        assert await passed(service, large) == []
+    objects = [*nodes(2), pod("old", "4", on="n0"), large, small]
+    async with serving(objects) as service:
+        for each in (large, small):
+            assert await passed(service, each, ["n1"]) == []
+        service.cluster.remove(kinds.POD, "default/old")
+        await until(lambda: service.cluster.holds)
         service.cluster.remove(kinds.POD, "default/red-1")
         assert await passed(service, large) == []
         assert not service.cluster.holds
@@ -80,7 +90,7 @@ async def test_room_is_given_up_when_kube_scheduler_never_comes_back(monkeypatch
     monkeypatch.setattr(gang_module, "START_SECONDS", 0.2)
     members = pending("red", [4, 4])
     objects = [*nodes(2), pod("old", "4", on="n0"), *members]
-    async with Service(objects, PROFILE, attached=True) as service:
+    async with serving(objects) as service:
         assert await passed(service, members[0], ["n1"]) == []
         service.cluster.remove(kinds.POD, "default/old")
         await until(lambda: service.cluster.holds)
@@ -89,8 +99,7 @@ async def test_room_is_given_up_when_kube_scheduler_never_comes_back(monkeypatch
 
 
 async def test_a_standby_gives_a_begun_gang_its_room_before_the_first_pod_it_is_asked_about():
-    async with Service(nodes(2), PROFILE, attached=True) as service:
-        await until(lambda: not service.core.health().unready)
+    async with serving(nodes(2)) as service:
         for each in pending("red", [4, 4], on=["n0"]):
             service.cluster.put(parsed(each))
         assert (await only_gang(service))["phase"] == "Partial"
@@ -101,15 +110,15 @@ async def test_a_standby_gives_a_begun_gang_its_room_before_the_first_pod_it_is_
 
 async def test_a_reload_without_the_plugin_releases_what_was_held():
     members = pending("red", [4, 4])
-    async with Service([*nodes(2), *members], PROFILE, attached=True) as service:
+    async with serving([*nodes(2), *members]) as service:
         assert await passed(service, members[0])
-        await service.core.replace_profiles(profiles_of(CONFIG | {"profiles": [{}]}))
+        await service.core.adopt(profiles_of(CONFIG | {"profiles": [{}]}))
         await until(lambda: not service.cluster.holds)
 
 
 async def test_a_shadow_holds_nothing():
     members, profile = pending("red", [4] * 3), with_plugins("Gang", Moorage={"mode": "shadow"})
-    async with Service([*nodes(2), *members], profile, attached=True) as service:
+    async with serving([*nodes(2), *members], profile) as service:
         assert await passed(service, members[0]) == ["n0", "n1"]
         assert not service.cluster.holds
 
@@ -120,7 +129,6 @@ async def test_a_pod_outside_any_gang_is_answered_as_without_the_plugin(mode, ve
     objects, replies = [*nodes(4), pod("old", "3", on="n1"), *pending("red", [4], 2)], []
     for names in ([], ["Gang"]):
         profile = with_plugins(*names, Moorage={"mode": mode})
-        async with Service(objects, profile, attached=True) as service:
-            await until(lambda: not service.core.health().unready)  # noqa: B023
+        async with serving(objects, profile) as service:
             replies.append(await service.verb(verb, pod("plain", "2")))
     assert replies[0] == replies[1]

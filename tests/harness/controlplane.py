@@ -18,7 +18,7 @@ import httpx
 
 from moorage.kube import kinds
 from tests.harness.moorage import saved
-from tests.harness.programs import KUBERNETES, Process, free_port, kube_program
+from tests.harness.programs import KUBERNETES, Process, free_port, kube_program, wait_for
 
 TOKEN = "local-test-token"
 CONFIG = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
@@ -184,6 +184,19 @@ class ControlPlane:
         if "status" in item and item["kind"] != "Node":
             made = self.patch(item, {"status": item["status"]}, "/status")
         return made
+
+    def create_custom(self, item):
+        """Create the first object of a custom kind, after a definition that allows anything."""
+        (group, version), plural = item["apiVersion"].split("/"), f"{item['kind'].lower()}s"
+        schema = {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        }
+        spec = {"group": group, "names": {"kind": item["kind"], "plural": plural}}
+        spec["scope"] = "Namespaced" if item["metadata"].get("namespace") else "Cluster"
+        spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
+        definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+        self.create(definition | {"metadata": {"name": f"{plural}.{group}"}, "spec": spec})
+        wait_for(lambda: self.api.post(collection(item), json=item).is_success, "the new kind")
 
     def create_all(self, items):
         with ThreadPoolExecutor(8) as pool:

@@ -50,9 +50,9 @@ class Writer:
         # So do the commits under one quota, or each could take the last of it.
         bounded = batch.namespaces_with_quotas(self._cluster)
         keys.update(f"quota {namespace}" for namespace in bounded)
-        # And those for one gang, or they could begin it in two domains.
-        gangs = by_gang(placements)
-        keys.update(f"gang {key}" for key in gangs)
+        # And those with gangs, or they would all plan for the same domain.
+        if gangs := by_gang(placements):
+            keys.add("gangs")
         if profiles.has_lookups:
             await look_up_all(placements)
         async with self._binder.lock(keys) as lock:

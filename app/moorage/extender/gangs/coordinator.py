@@ -54,7 +54,7 @@ class Coordinator:
     def health(self) -> Health:
         """Return the state's health. After a start, partly bound gangs get their room first."""
         health = self._informer.health()
-        return _RECOVERING if self._is_recovering and health is HEALTHY else health
+        return _RECOVERING if self._is_recovering and health == HEALTHY else health
 
     def gang(self, key: str, profile: Profile) -> Gang:
         """Return the gang of this key, which is to be planned under this profile from now on."""
@@ -69,7 +69,7 @@ class Coordinator:
             while True:
                 if (
                     self._current().with_gangs or self.gangs
-                ) and self._informer.health() is HEALTHY:
+                ) and self._informer.health() == HEALTHY:
                     await asyncio.wait([self._start_round()])
                 await asyncio.sleep(max(TICK, self._rests_until - time.monotonic()))
         finally:
