@@ -7,12 +7,13 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks import chart, devices, labels, large, peer, replicas, scale, verbs
+from benchmarks import chart, devices, gangs, labels, large, peer, replicas, scale, verbs
 from benchmarks.cluster import WORKLOADS
 
 SUITES = {
     "peer": peer,
     "devices": devices,
+    "gangs": gangs,
     "verbs": verbs,
     "scale": scale,
     "labels": labels,
@@ -24,6 +25,9 @@ AT_LEAST |= {f"replicas.{shape}.times_faster": 2 for shape in replicas.SHAPES}
 AT_LEAST |= {f"devices.{w}.times_faster": 10 for w in devices.WORKLOADS}
 AT_MOST = {
     "devices.twelve_of_eleven.moorage_ms": 50,
+    "gangs.whole.ratio": 3,
+    "gangs.outside.ratio": 1.05,
+    "gangs.outside.differing": 0,
     "verbs.names.ratio": 3,
     "verbs.whole.ratio": 2,
     "verbs.whole.ratio_if_all_changed": 2,

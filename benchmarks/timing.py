@@ -11,10 +11,23 @@ class Client:
 
     def place(self, *pods, objects=(), commit=True, fits=True):
         """Return the milliseconds that one request to place these pods, with objects, took."""
-        body = json.dumps({"pods": [*objects, *pods], "commit": commit}).encode()
-        began = time.perf_counter()
-        self._connection.request("POST", "/v1/placements", body)
-        answer = json.loads(self._connection.getresponse().read())
-        took = time.perf_counter() - began
+        took, answer = self._post("/v1/placements", {"pods": [*objects, *pods], "commit": commit})
         assert answer["placed"] == (len(pods) if fits else 0), answer
-        return took * 1000
+        return took
+
+    def schedule(self, pod, names):
+        """Call the verbs as kube-scheduler would. Return the milliseconds, and the replies."""
+        pod = pod | {"metadata": pod["metadata"] | {"uid": (name := pod["metadata"]["name"])}}
+        filtering, passed = self._post("/filter", {"Pod": pod, "NodeNames": names})
+        scoring, scores = self._post("/prioritize", {"Pod": pod, "NodeNames": passed["NodeNames"]})
+        best = max(scores, key=lambda each: each["Score"])["Host"]
+        binding = {"PodName": name, "PodNamespace": "default", "PodUID": name, "Node": best}
+        took, bound = self._post("/bind", binding)
+        assert not bound["Error"], bound
+        return filtering + scoring + took, (passed, scores)
+
+    def _post(self, path, request):
+        body, began = json.dumps(request).encode(), time.perf_counter()
+        self._connection.request("POST", path, body)
+        answer = json.loads(self._connection.getresponse().read())
+        return (time.perf_counter() - began) * 1000, answer

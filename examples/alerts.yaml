@@ -21,3 +21,6 @@ groups:
         for: 5m
       - alert: MoorageHoldsStuck
         expr: min_over_time(moorage_holds[5m]) > 20
+      - alert: MoorageGangPartial
+        expr: moorage_gangs{phase="Partial"} > 0
+        for: 5m

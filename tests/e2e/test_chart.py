@@ -18,7 +18,9 @@ import pytest
 import yaml
 
 from moorage.kube import kinds
-from tests.e2e.test_extender import STAMP, why_pending
+from moorage_plugins.gang.marks import MARKS
+from tests.e2e.conftest import why_pending
+from tests.e2e.test_extender import STAMP
 from tests.harness.moorage import COMMAND, saved
 from tests.harness.programs import KUBERNETES, conda_program, free_port, kube_program, wait_for
 from tests.support import ROOT, enabled, moorage, node, pod, with_plugins
@@ -123,7 +125,8 @@ def test_moorages_role_covers_every_built_in_kind():
         for group in rule["apiGroups"]
         for resource in rule["resources"]
     }
-    assert watched == {(kind.group, kind.plural) for kind in kinds.BUILT_IN}
+    needed = [*kinds.BUILT_IN, *(mark.kind for mark in MARKS if mark.kind)]
+    assert watched == {(kind.group, kind.plural) for kind in needed}
 
 
 @pytest.fixture(scope="module")

@@ -4,13 +4,14 @@ import random
 import time
 
 import pytest
+import yaml
 
 from moorage.kube.names import ZONE
 from tests.e2e.conftest import attachment, why_pending
 from tests.gangs.scenes import NAME, PROFILE, RACK, REQUIRED, gang, hosts, marks, nodes, racks
 from tests.gangs.test_marks import coscheduling, marked
 from tests.harness.programs import wait_for
-from tests.support import affinity, metric, node, pod, spread, with_plugins
+from tests.support import ROOT, affinity, metric, node, pod, spread, with_plugins
 
 QUIET = 2
 """Seconds in which something must not happen."""
@@ -43,6 +44,10 @@ def wait_until_told(plane, member, words):
     wait_for(lambda: words in (why_pending(plane, member) or ""), f"the message {words}")
 
 
+def example(name):
+    return list(yaml.safe_load_all((ROOT / "examples" / "gangs" / f"{name}.yaml").read_text()))
+
+
 def residents(count, **spec):
     return [pod(f"old-{i}", "4", on=f"n{i}", **BRISK | spec) for i in range(count)]
 
@@ -60,6 +65,18 @@ def test_of_two_gangs_one_runs_whole_and_the_other_follows(plane, attach):
     for each in jobs[winner]:
         plane.delete(each)
     expect(plane, **{loser: 8})
+
+
+def test_the_documented_job_runs_in_the_tightest_rack(plane, attach):
+    plane.create_all(example("racks")[0]["items"])
+    moorage = attach(example("profile")[0]["profiles"][0])
+    plane.start_controllers(["job"])
+    made = plane.create_all(example("pytorch"))
+    expect(plane, train=3)
+    assert hosts(plane.bound(), "train") == ["b1", "b2", "b3"]
+    assert status(moorage, "train")["phase"] == "Running"
+    for each in made:
+        plane.delete(each)
 
 
 def test_a_gang_waits_for_its_pod_group_and_its_last_member_and_holds_nothing(plane, attach):

@@ -2,20 +2,15 @@
 
 import pytest
 
+from examples.gangs import pairs
 from moorage.documents.faults import InvalidInput
-from moorage.sdk import GroupPlugin, Plugin, Selector
+from moorage.sdk import Plugin, Selector
 from moorage.sdk.kube import Requirement
 from tests.gangs.scenes import RACK, ask, gang, hosts, nodes, racks
 from tests.support import CONFIG, Service, configured, enabled, pod, with_plugins
 
 
-class Pairs(GroupPlugin):
-    def group_of(self, pod):
-        return pod.labels.get("pair")
-
-    def min_members(self, cluster, pod):
-        return 2
-
+class Pairs(pairs.Pairs):
     def domains(self, pods, nodes, placed):
         return [Selector().also([Requirement(RACK, "In", (rack,))]) for rack in "cb"]
 

@@ -96,11 +96,12 @@ class Metrics(Collector):
         service, cluster = self._service, self._service.cluster
         waker, health = service.waker, service.health()
         parked, wakes = (0, 0) if waker is None else (len(waker), waker.wakes)
+        reserved = len(service.gangs.reservation.holds)
         for name, text, value in (
             ("ready", "1 if the state is fit to decide on.", not health.unready),
             ("nodes", "Nodes in the state.", len(cluster.table.nodes)),
             ("pods", "Pods in the state: bound, held or pending.", len(cluster.pods)),
-            ("holds", "Pods held until their binding is seen.", len(cluster.holds)),
+            ("holds", "Pods held until their binding is seen.", len(cluster.holds) - reserved),
             ("parked_pods", "Refused pods that wait to be woken.", parked),
             ("config_valid", "0 if the last reload failed.", not service.reload_error),
         ):

@@ -13,7 +13,7 @@ from moorage.kube.duration import seconds
 _WITHOUT = {
     "filter": "no plugin can refuse a node",
     "prioritize": "no score counts",
-    "preempt": "pods are evicted from nodes that Moorage then refuses",
+    "preempt": "pods are evicted from nodes that Moorage then refuses, or for a gang that cannot start",
     "bind": "a burst can overfill what only Moorage counts",
 }
 _WITHOUT_BIND = f"{_WITHOUT['bind']}, and its plugins do not run from reserve to postBind"
@@ -45,7 +45,10 @@ def audit(reading: Reading, url: str | None) -> None:
         message = f"extenders[{binder}] already binds, and only one extender may, so {outcome}"
         findings.warn((*path, "bindVerb"), f"{message}; without Moorage's bind, {_WITHOUT_BIND}")
     if own.managed_resources:
-        message = "Moorage sees only the pods that ask for one of these"
+        message = (
+            "Moorage sees only the pods that ask for one of these, and a gang's other members are "
+            "bound without it"
+        )
         findings.warn((*path, "managedResources"), message)
     for at, other in others.items():
         for number, resource in enumerate(other.managed_resources):
@@ -94,7 +97,10 @@ def _settings(extender: Extender, *, another_binds: bool) -> Iterator[tuple[str,
 
 def _sampling(document: Document) -> Iterator[Fault]:
     field = "percentageOfNodesToScore"
-    message = "is not 100, so Moorage sees only a sample of a large cluster; set it to 100"
+    message = (
+        "is not 100, so Moorage sees only a sample of a large cluster, which hides room from pods "
+        "and gangs; set it to 100"
+    )
     own = [profile.percentage_of_nodes_to_score for profile in document.profiles] or [None]
     if None in own and document.percentage_of_nodes_to_score != 100:
         yield Fault((field,), message)

@@ -53,6 +53,13 @@ rules:
     resources:
       [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
     verbs: [list, watch]
+  # For the Gang plugin. A cluster need not have any of these kinds.
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups, workloads]
+    verbs: [list, watch]
   {{- with .Values.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

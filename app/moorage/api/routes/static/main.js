@@ -3,6 +3,7 @@
 import { giveUpAnswer, retryAnswer, startAnswer } from "./answer.js";
 import { get } from "./api.js";
 import { refreshDecisions, startDecisions } from "./decisions.js";
+import { refreshGangs } from "./gangs.js";
 import { refreshProfiles } from "./profiles.js";
 import { offerProfiles, startQuestion } from "./question.js";
 import { showNotices, showStatus } from "./status.js";
@@ -23,7 +24,7 @@ async function refresh() {
     configHash = status.configHash;
   }
 
-  const sections = [statusAndProfiles(), refreshUsage(), refreshDecisions()];
+  const sections = [statusAndProfiles(), refreshUsage(), refreshGangs(), refreshDecisions()];
   const results = await Promise.allSettled(sections);
   showNotices(status, results.map((result) => result.reason).filter(Boolean));
   if (!status && results[0].reason.timedOut) giveUpAnswer(results[0].reason);
