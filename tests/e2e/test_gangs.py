@@ -222,12 +222,14 @@ def test_a_gang_evicts_on_a_full_cluster_and_waits_for_slow_victims(plane, attac
     plane.create_all(gang("red", [4] * 3, priority=9))
 
     def leaving():
-        return [each for each in plane.pods() if each["metadata"].get("deletionTimestamp")]
+        found = (each["metadata"] for each in plane.pods())
+        return [pod(each["name"]) for each in found if each.get("deletionTimestamp")]
 
-    wait_for(lambda: len(leaving()) == 3, "three victims")
-    *quick, slow = leaving()
-    for each in quick:
-        plane.delete(each)
+    # A member that came before the gang was complete is tried again only once a victim has gone.
+    plane.delete(wait_for(leaving, "a victim")[0])
+    wait_for(lambda: len(leaving()) == 2, "two more victims")
+    quick, slow = leaving()
+    plane.delete(quick)
     plane.create(pod("plain-0", "4", priority=1))
     expect(plane, red=0, old=2, plain=0)
     assert status(moorage, "red")["victims"] == [f"default/{slow['metadata']['name']}"]

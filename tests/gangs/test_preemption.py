@@ -10,9 +10,9 @@ from tests.support import node, pod
 
 
 def evicted(answer):
-    return {name for name, (running, _) in answer.counts.items() if not running} - set(
+    return {name for name, (running, _) in answer.counts.items() if not running} - {
         name for name in answer.nodes if name.startswith("red-")
-    )
+    }
 
 
 def low(name, on, cpu="4", priority=1, **more):

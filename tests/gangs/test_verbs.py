@@ -1,5 +1,6 @@
 """A gang through the verbs, with the offers and the faults that kube-scheduler rarely shows."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
@@ -96,6 +97,19 @@ async def test_room_is_given_up_when_kube_scheduler_never_comes_back(monkeypatch
         await until(lambda: service.cluster.holds)
         await until(lambda: not service.cluster.holds)
         assert service.store.woken
+
+
+async def test_room_stays_held_while_a_victim_ends_and_another_has_yet_to_be_evicted(monkeypatch):
+    monkeypatch.setattr(gang_module, "START_SECONDS", 0.1)
+    members = pending("red", [4, 4], priority=9)
+    old = [with_uid(pod(f"old-{i}", "4", on=f"n{i}"), f"old-{i}") for i in range(2)]
+    old[0]["metadata"]["deletionTimestamp"] = "2025-01-01T00:00:00Z"
+    async with serving([*nodes(2), *old, *members]) as service:
+        await service.post("/preempt", {"Pod": members[0], "NodeNameToMetaVictims": {}})
+        await asyncio.sleep(0.4)
+        assert (await only_gang(service))["victims"] == ["default/old-0", "default/old-1"]
+        service.cluster.remove(kinds.POD, "default/old-0")
+        await until(lambda: not service.cluster.holds)
 
 
 async def test_a_standby_gives_a_begun_gang_its_room_before_the_first_pod_it_is_asked_about():

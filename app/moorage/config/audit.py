@@ -13,7 +13,7 @@ from moorage.kube.duration import seconds
 _WITHOUT = {
     "filter": "no plugin can refuse a node",
     "prioritize": "no score counts",
-    "preempt": "pods are evicted from nodes that Moorage then refuses, or for a gang that cannot start",
+    "preempt": "pods are evicted in vain, for a pod or a gang that Moorage then refuses",
     "bind": "a burst can overfill what only Moorage counts",
 }
 _WITHOUT_BIND = f"{_WITHOUT['bind']}, and its plugins do not run from reserve to postBind"

@@ -220,6 +220,9 @@ class Gang:
         """Stop holding room for members that do not come, or victims that are not evicted."""
         if not self.seats or time.monotonic() - self.moved_at < START_SECONDS:
             return
+        # A victim may take its time. Its end wakes even the members that Moorage cannot wake.
+        if any(pod.terminating for pods in self.victims.values() for pod in pods):
+            return
         if not (self.has_started and self.offers):
             self.offers, self.may_preempt = {}, False
             self.start_over()
@@ -252,7 +255,7 @@ class Gang:
         return key in self.seats or key in self._cluster.holds or not self._cluster.pod(key)
 
     def _check_victims(self) -> None:
-        """A victim may take as long as it needs to end, so that time does not count."""
+        """Forget the victims that have gone. One that goes, or begins to, is progress."""
         if not self.victims:
             return
         before = [pod for pods in self.victims.values() for pod in pods]
@@ -261,9 +264,7 @@ class Gang:
             for pod in before
             if (now := self._cluster.pod(pod.key)) and now.is_same(pod) and now.node_name
         ]
-        if sum(not pod.terminating for pod in left) < max(
-            sum(not p.terminating for p in before), 1
-        ):
+        if [pod.terminating for pod in left] != [pod.terminating for pod in before]:
             self.moved_at = time.monotonic()
         self.victims = {}
         for pod in left:
