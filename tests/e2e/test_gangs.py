@@ -8,9 +8,21 @@ import yaml
 
 from moorage.kube.names import ZONE
 from tests.e2e.conftest import attachment, why_pending
-from tests.gangs.scenes import NAME, PROFILE, RACK, REQUIRED, gang, hosts, marks, nodes, racks
+from tests.gangs.scenes import (
+    NAME,
+    PROFILE,
+    RACK,
+    REQUIRED,
+    annotated,
+    gang,
+    hosts,
+    marks,
+    nodes,
+    racks,
+)
 from tests.gangs.test_marks import coscheduling, marked
 from tests.harness.programs import wait_for
+from tests.simulation.scenes import app
 from tests.support import ROOT, affinity, metric, node, pod, spread, with_plugins
 
 QUIET = 2
@@ -106,6 +118,18 @@ def test_a_gang_takes_the_tightest_rack_and_its_spare_members_stay_there(plane, 
     expect(plane, red=5)
     assert {host[0] for host in plane.bound().values()} == {"b"}
     assert status(moorage, "red")["domain"] == f"{RACK}=b"
+
+
+def test_a_deployment_above_its_minimum_gets_the_rack_that_a_what_if_names(plane, attach):
+    plane.create_all(racks(a=2, b=3))
+    moorage, red = attach(PROFILE), app(name="red", replicas=12)
+    template = red["spec"]["template"] = annotated(red["spec"]["template"], {REQUIRED: RACK})
+    template["metadata"]["labels"] |= marks("red", 2)
+    assert moorage.post("/v1/placements", {"pods": [red]})["fits"]
+    plane.start_controllers(["deployment", "replicaset"])
+    plane.create(red)
+    expect(plane, red=12)
+    plane.delete(red)
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -69,3 +69,11 @@ async def test_a_committed_gang_is_listed_and_is_partial_once_a_member_is_releas
     [row] = (await service.http.get("/v1/gangs")).json()["gangs"]
     assert (row["phase"], row["detail"]) == ("Partial", "1 of the 2 members exist")
     assert metric((await service.http.get("/metrics")).text, "gangs", phase="Partial") == 1
+
+
+async def test_a_commit_does_not_go_by_a_stored_minimum_that_it_changes():
+    service, (members, [group]) = Service(nodes(2), PROFILE), marked(coscheduling, 4, 1)
+    await commit(service, group, members[0])
+    request = {"pods": [group | {"spec": {"minMember": 4}}, *members[1:]], "commit": True}
+    assert (await service.http.post("/v1/placements", json=request)).status_code == 409
+    assert len(service.cluster.pods) == 1

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.gangs.scenes import annotated, ask, gang, hosts, marks, nodes
+from moorage_plugins.gang import topology
+from tests.gangs.scenes import RACK, REQUIRED, annotated, ask, gang, hosts, marks, nodes, racks
 from tests.simulation.scenes import thing
 from tests.support import pod
 
@@ -103,3 +104,21 @@ async def test_marks_mean_nothing_without_the_plugin():
 async def test_a_pod_with_only_a_topology_annotation_is_in_no_gang():
     alone = annotated(pod("alone"), {"kueue.x-k8s.io/podset-required-topology": "none"})
     assert (await ask(nodes(1), alone)).fits
+
+
+@pytest.mark.parametrize(
+    ("members", "warning"),
+    [
+        ([annotated(pod(), {REQUIRED: RACK})], "has no effect on a pod that is in no gang"),
+        (gang("red", [1], annotations={REQUIRED: "rak"}), "no node has the label rak, which"),
+        (gang("red", [1], annotations={topology.UNREAD[0]: RACK}), "does not read the annotation"),
+    ],
+)
+async def test_a_mark_that_would_surprise_is_warned_of(members, warning):
+    assert warning in (await ask(racks(a=1), *members)).warnings
+
+
+async def test_a_misspelt_minimum_is_warned_of():
+    members, [group] = marked(coscheduling, 2, 2)
+    answer = await ask(racks(a=1), *members, group | {"spec": {"minMembers": 2}})
+    assert 'the group "red" has no spec.minMember, so its pods may' in answer.warnings

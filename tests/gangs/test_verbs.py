@@ -8,7 +8,8 @@ import pytest
 from moorage.errors import BindRefused
 from moorage.extender.gangs import gang as gang_module
 from moorage.kube import kinds
-from tests.gangs.scenes import PROFILE, gang, nodes
+from moorage.sdk import Plugin
+from tests.gangs.scenes import PROFILE, RACK, REQUIRED, gang, nodes, racks
 from tests.support import CONFIG, Service, parsed, pod, profiles_of, until, with_plugins, with_uid
 
 
@@ -72,6 +73,30 @@ async def test_a_member_whose_binding_is_refused_keeps_room_and_moves_on():
         assert "a webhook says no" in await service.bind(members[0], "n0")
         assert len(service.cluster.holds) == 2
         assert await passed(service, members[0]) == ["n2"]
+
+
+async def test_a_member_that_is_deleted_during_its_bind_leaves_no_hold():
+    class Slow(Plugin):
+        async def pre_bind(self, state, pod, node):
+            service.cluster.remove(kinds.POD, pod.key)
+            await until(lambda: not service.core.gangs.gangs)
+            return "it has gone"
+
+    [member], profile = pending("red", [4]), with_plugins("Gang", "Slow")
+    async with Service([*nodes(1), member], profile, [Slow], attached=True) as service:
+        await until(lambda: not service.core.health().unready)
+        assert "it has gone" in await service.bind(member, "n0")
+        assert not service.cluster.pods
+
+
+async def test_members_that_come_just_after_the_minimum_count_in_choosing_the_rack(monkeypatch):
+    monkeypatch.setattr(gang_module, "QUIET_SECONDS", 0.3)
+    *first, late = pending("red", [4] * 3, 2, {REQUIRED: RACK})
+    async with serving([*racks(a=2, b=3), *first]) as service:
+        assert await passed(service, first[0]) == []
+        service.cluster.put(parsed(late))
+        await until(lambda: len(service.cluster.holds) == 3)
+        assert await passed(service, first[0]) == ["b0"]
 
 
 async def test_room_is_given_up_when_a_member_goes_before_any_has_started():

@@ -147,7 +147,7 @@ async def admit(
     """Expand and admit the workloads of a commit. Each pod has a hash of its spec as asked."""
     batch, keys, time_slice = Batch(), set[str](), TimeSlice()
     admission = Admission(cluster, batch.warnings, is_strict=False)
-    batch.warnings += _unheeded_changes(sent, cluster)
+    batch.warnings += _unheeded_changes(sent, cluster, profiles)
     cluster = (await _with(_new(sent, cluster, set()), cluster)).cluster
     _check_rules_together(sent, cluster)
     for each in sent:
@@ -187,8 +187,10 @@ async def admit(
     return batch
 
 
-def _unheeded_changes(sent: list[Resource], cluster: Cluster) -> Iterator[str]:
-    """A commit changes no stored object. A pod must not get other devices than it asked for."""
+def _unheeded_changes(sent: list[Resource], cluster: Cluster, profiles: Profiles) -> Iterator[str]:
+    """A commit changes no stored object, and must not go by an old claim or an old minimum."""
+    groupings = filter(None, (profile.grouping for profile in profiles.with_gangs))
+    of_gangs = {kind.resource for each in groupings for kind in each.plugin.watches}
     for each in sent:
         if stored := cluster.stored(each.kind, each.key):
             what = f"{each.kind.name} {each.key} is stored with other content"
@@ -197,6 +199,8 @@ def _unheeded_changes(sent: list[Resource], cluster: Cluster) -> Iterator[str]:
             ):
                 raise Conflict(f"{what}, which cannot change; send it under another name")
             if is_changed_by(stored, each.manifest):
+                if each.kind.resource in of_gangs:
+                    raise Conflict(f"{what}, which a commit cannot change; use another name")
                 yield f"{what}, which a commit does not change, so the stored one was used"
 
 

@@ -8,7 +8,7 @@ from moorage.framework.gangs import causes
 from moorage.framework.gangs.planner import Plan, Planner
 from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profile
-from moorage.sdk import Refusal
+from moorage.sdk import CycleState, Refusal
 from moorage.simulation.placement import Placement, Quorum
 from moorage.simulation.sandbox import Sandbox
 
@@ -75,6 +75,11 @@ class GangTurn:
         for placement in waiting.values():
             placement.unplace(causes.worded(self.key, cause))
             placement.detail = plan.shortage
+        if not plan:  # No member gets a decision, which would have brought the plugin's warning.
+            assert self.profile.grouping
+            state = CycleState(self.sandbox.cluster, pod := self.pending[0].pod)
+            own = (h for h in self.profile.warning if h.plugin == self.profile.grouping.name)
+            self.warnings += filter(None, (hook.run(state, pod) for hook in own))
         return placed
 
 

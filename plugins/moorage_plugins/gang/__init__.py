@@ -6,7 +6,16 @@ from typing import Annotated
 
 from pydantic import AfterValidator, field_validator
 
-from moorage.sdk import ClusterView, GroupPlugin, Nodes, PluginArgs, Pod, Refusal, Selector
+from moorage.sdk import (
+    ClusterView,
+    CycleState,
+    GroupPlugin,
+    Nodes,
+    PluginArgs,
+    Pod,
+    Refusal,
+    Selector,
+)
 from moorage.sdk.kube import Duration, qualified_name, seconds
 from moorage_plugins.gang import marks, topology
 from moorage_plugins.gang.domains import domains_for
@@ -41,6 +50,23 @@ class Gang(GroupPlugin):
 
     def group_of(self, pod: Pod) -> str | None:
         return marks.group_name(pod)
+
+    def warning(self, state: CycleState, pod: Pod) -> str | None:
+        """Tell of a mark that does not have the effect which its author would expect."""
+        if unread := next(filter(pod.annotations.get, topology.UNREAD), None):
+            return f"Gang does not read the annotation {unread}"
+        if not (name := marks.group_name(pod)):
+            asked = topology.REQUIRED in pod.annotations
+            return (
+                f"{topology.REQUIRED} has no effect on a pod that is in no gang" if asked else None
+            )
+        if isinstance(found := marks.declared(state.cluster, pod), marks.Declared) and found.lacks:
+            return f'the group "{name}" has no {found.lacks}, so its pods may run in any number'
+        if (key := pod.annotations.get(topology.REQUIRED)) and not (
+            Nodes(state.cluster).has_label(key).any()
+        ):
+            return f'no node has the label {key}, which the gang "{name}" requires'
+        return None
 
     def min_members(self, cluster: ClusterView, pod: Pod) -> int | Refusal:
         if isinstance(declared := marks.declared(cluster, pod), Refusal):

@@ -58,6 +58,8 @@ class Declared(NamedTuple):
     minimum: int
     description: Json
     """The group's object, or else the pod."""
+    lacks: str = ""
+    """The field for the minimum, if the object has none and does not say that it needs none."""
 
 
 def group_name(pod: Pod) -> str | None:
@@ -84,7 +86,9 @@ def declared(cluster: ClusterView, pod: Pod) -> Declared | Refusal:
     assert description
     minimum = value_at(description, mark.minimum)
     if mark.kind and minimum in (None, 0):  # Such a group's pods run in any number.
-        return Declared(1, description)
+        policy = value_at(description, mark.minimum[:-2])
+        is_meant = minimum == 0 or value_at(policy, ("basic",)) is not None
+        return Declared(1, description, "" if is_meant else ".".join(mark.minimum))
     if not re.fullmatch("0*[1-9][0-9]{0,8}", str(minimum)):
         place = f"its {mark.kind.name}'s {mark.minimum[-1]}" if mark.kind else mark.minimum[-1]
         return Refusal(f"{place} must be set to a whole number, 1 or more")

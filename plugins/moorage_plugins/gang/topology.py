@@ -8,6 +8,7 @@ from moorage_plugins.gang.marks import list_at, text_at, value_at
 
 REQUIRED = "kueue.x-k8s.io/podset-required-topology"
 PREFERRED = "kueue.x-k8s.io/podset-preferred-topology"
+UNREAD = ("kueue.x-k8s.io/podset-slice-required-topology",)
 
 
 class Topology(NamedTuple):

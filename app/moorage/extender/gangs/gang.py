@@ -19,6 +19,8 @@ from moorage.sdk import Pod, Refusal, Selector
 
 START_SECONDS = 15.0
 """How long room is held for a gang whose members or victims do not move."""
+QUIET_SECONDS, GATHERING_SECONDS = 1.0, 10.0
+"""How long a gang must not have grown before it is tied to a domain, and the most it waits."""
 
 
 @dataclass(slots=True, eq=False)
@@ -76,6 +78,8 @@ class Gang:
         self.answered_at = self.moved_at = -math.inf
         """When a member last passed filter; when that happened, room was held, or a victim left."""
         self.held_version = -1
+        self._size = self._planned_size = 0
+        self._grew_at, self._gathers_until = -math.inf, math.inf
         self._facts: dict[Pod, tuple[Shape, float]] = {}
 
     @property
@@ -105,6 +109,17 @@ class Gang:
         """How many more members must get a node. One that has succeeded is not waited for."""
         minimum = self.minimum if isinstance(self.minimum, int) else 1
         return minimum - len(self.placed) - len(self.seats) - min(self.succeeded, self.absent)
+
+    @property
+    def is_gathering(self) -> bool:
+        """Whether more members may be on their way, for which another domain would be better."""
+        until = min(self._grew_at + QUIET_SECONDS, self._gathers_until)
+        return self._may_change_domain and time.monotonic() < until
+
+    @property
+    def _may_change_domain(self) -> bool:
+        is_confined = bool(self.seats and self.domain and self.domain.requirements)
+        return is_confined and not (self.has_started or self.victims)
 
     @property
     def rank(self) -> tuple[bool, int, float, float]:
@@ -142,7 +157,12 @@ class Gang:
             asked = self.grouping.min_members(cluster, living[-1:])
             is_known = self.seats and isinstance(asked, int) and isinstance(self.minimum, int)
             self.minimum = self.minimum if is_known else asked
-        if self.seats and not self.has_started and self.needed > 0:
+        if len(living) > self._size:
+            self._grew_at = time.monotonic()
+        self._size = len(living)
+        has_outgrown = self._may_change_domain and self._size > self._planned_size
+        is_short = self.seats and not self.has_started and self.needed > 0
+        if is_short or (has_outgrown and not self.is_gathering):
             self.start_over()
         elif before != (self.needed, self.minimum, self.pending_keys):
             self.planned_for = None
@@ -192,6 +212,8 @@ class Gang:
             self.victims.setdefault(victim.node_name, []).append(victim)
         self.domain, self.has_failed = plan.domain, False
         self.moved_at, self.held_version = time.monotonic(), self._cluster.version
+        self._planned_size = self._size
+        self._gathers_until = min(self._gathers_until, self.moved_at + GATHERING_SECONDS)
         self.wait(causes.NO_SPARE_ROOM, plan.shortage)
         self.count_members()
 

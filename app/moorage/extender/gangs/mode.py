@@ -105,8 +105,10 @@ class WithGangs:
         except BaseException:
             seat.is_answered = False
             seat.refused_on.add(node_name)
+            # If its members were deleted meanwhile, nobody watches over the earlier Gang any more.
+            gang = self._coordinator.gang(key, profile)
             gang.reseat([seat], [seat.hold])
-            self._coordinator.gang(key, profile).count_members()
+            gang.count_members()
             raise
 
     async def _filter_member(
@@ -164,7 +166,9 @@ class WithGangs:
         if not is_held or seat.node in gang.victims:
             return ""
         if not gang.has_started and (
-            gang.victims or not may_start(gang, seat, pod, cluster, is_whole=is_whole)
+            gang.victims
+            or gang.is_gathering
+            or not may_start(gang, seat, pod, cluster, is_whole=is_whole)
         ):
             return ""
         offered = np.zeros(len(cluster.table.nodes), bool)
