@@ -1,5 +1,6 @@
 """Pods and nodes as numbers."""
 
+import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -31,6 +32,10 @@ class Problem:
     """For each type. A node that exists costs nothing."""
     limits: Indexes
     """For each type, how many nodes there may be."""
+
+    def cost(self, packing: "Packing") -> tuple[int, float]:
+        """Return what a search minimises: the number of pods left out, then the total price."""
+        return int((packing.nodes == NOWHERE).sum()), math.fsum(self.prices[packing.types])
 
 
 @dataclass(frozen=True)
