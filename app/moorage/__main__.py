@@ -2,4 +2,5 @@
 
 from moorage.cli import app
 
-app(prog_name="moorage")
+if __name__ == "__main__":  # The process of a search imports this too.
+    app(prog_name="moorage")

@@ -1,5 +1,6 @@
 """Resolved profiles with their plugins built and ready to run."""
 
+import copy
 import inspect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -135,6 +136,12 @@ class Profile:
         self.refusal_detail = dict(self._detailing())
         self.grouping = self._grouping()
         """What its group plugin says of gangs, if it has one."""
+
+    def with_hooks(self, **hooks: list[Hook[..., Any]]) -> "Profile":
+        """Return a profile that has other hooks at some extension points."""
+        twin = copy.copy(self)
+        vars(twin).update(hooks)
+        return twin
 
     def count_refusals(self, rejections: Iterable[Rejection]) -> None:
         """Add one decision's refused nodes to the metrics."""

@@ -3,7 +3,6 @@
 A plugin says how far that is with `replica_scope`. One that says nothing runs for every pod.
 """
 
-import copy
 from collections import deque
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -127,15 +126,14 @@ class _ShortCycle:
         self._filters = {hook.plugin: hook for hook in filters}
         by_scope = [Asked(_of(n, filters), _of(n, absolute)) for n in (kept - changing, changing)]
         self.answers = NodeAnswers(cluster, pod, self._saved, profile.resolved.weights, *by_scope)
-        self._relative = _with(profile, pre_score=[], score=_of(relative - changing, scorers))
+        self._relative = profile.with_hooks(pre_score=[], score=_of(relative - changing, scorers))
         self._feasible: dict[bytes, _Feasible] = {}
         others = profile.plugins.keys() - kept
         self._nodes = nodes
         self._other_filters = {hook.plugin for hook in _of(others, profile.filter)}
         self._unopposed: tuple[int, Filtered] | None = None
         """The last result in which no other plugin had a say, with the answers' revision then."""
-        self._rest = _with(
-            profile,
+        self._rest = profile.with_hooks(
             pre_enqueue=_of(others, profile.pre_enqueue),
             pre_filter=_of(others, profile.pre_filter),
             filter=[
@@ -206,13 +204,6 @@ class _ShortCycle:
 
 def _of(plugins: set[str], hooks: Sequence[Hook[..., Any]]) -> list[Hook[..., Any]]:
     return [hook for hook in hooks if hook.plugin in plugins]
-
-
-def _with(profile: Profile, **hooks: list[Hook[..., Any]]) -> Profile:
-    """Return a profile that has other hooks at some extension points."""
-    twin = copy.copy(profile)
-    vars(twin).update(hooks)
-    return twin
 
 
 def _stand_in(hook: Hook[..., Any], refusing: Mask) -> Hook[..., Any]:

@@ -15,6 +15,9 @@ from moorage.sdk import Json
 from moorage.simulation.admission import Refused
 from moorage.simulation.outcome import Outcome
 from moorage.simulation.placement import Progress
+from moorage.simulation.search.assignment import NEEDS_THE_ASSIGNMENT, Assignment, leaves_out_less
+from moorage.simulation.search.demand import demand_of, emptied_of
+from moorage.simulation.search.fitting import proposals_to_fit_more, unplaced
 from moorage.simulation.simulation import Simulation
 from moorage.stores.interfaces import Informer
 
@@ -40,15 +43,22 @@ async def what_if(
     simulation: Simulation, spec: PlacementSpec, progress: Progress | None = None
 ) -> Json:
     """Carry out a request in a simulation, and return the answer of `/v1/placements`."""
+    await carry_out(simulation, spec, progress)
+    outcome = await simulation.outcome()
+    if spec.search_seconds and not outcome.fits:
+        outcome = await _searched(simulation, spec, outcome, progress)
+    if spec.all_or_nothing:
+        outcome.withdraw_unless_all_fit()
+    return answer_for(spec, outcome)
+
+
+async def carry_out(simulation: Simulation, spec: PlacementSpec, progress: Progress | None) -> None:
+    """Make a request's changes in a simulation, and let it settle."""
     if spec.changes_nodes:
         await _change_nodes_and_apply(simulation, spec, progress)
     else:
         await simulation.apply(spec.workloads, spec.objects)
         await simulation.settle(progress)
-    outcome = await simulation.outcome()
-    if spec.all_or_nothing:
-        outcome.withdraw_unless_all_fit()
-    return answer_for(spec, outcome)
 
 
 async def explain_first(simulation: Simulation, spec: PlacementSpec) -> Json:
@@ -88,6 +98,22 @@ def answer_for(spec: PlacementSpec, outcome: Outcome) -> Json:
         "committed": spec.commit and placed > 0,
         "warnings": list(dict.fromkeys(spec.warnings) | outcome.warnings),
     }
+
+
+async def _searched(
+    first: Simulation, spec: PlacementSpec, outcome: Outcome, progress: Progress | None
+) -> Outcome:
+    """Return the outcome of the request under a search's assignment, if that is the better."""
+    first.api.sandbox.writable()
+    wanted, cluster = list(demand_of(first.involved)), emptied_of(first.involved, first.cluster)
+    if not (proposals := await proposals_to_fit_more(wanted, cluster, spec.search_seconds)):
+        return outcome
+    second = first.again(first.api.profiles, spec.profile, Assignment(proposals))
+    await carry_out(second, spec, progress)
+    steered = await second.outcome()
+    steered.warnings[NEEDS_THE_ASSIGNMENT] = None
+    is_better = leaves_out_less(unplaced(list(demand_of(second.involved))), unplaced(wanted))
+    return steered if is_better and steered.shortfall < outcome.shortfall else outcome
 
 
 async def _change_nodes_and_apply(

@@ -1,16 +1,15 @@
-"""The bodies of /v1/explain and /v1/placements, which the command line reads too."""
+"""Reading the bodies of /v1/explain, /v1/placements and /v1/plans, as the command line does too."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import BaseModel, ValidationError
 
 from moorage.documents.faults import Fault, FieldPath, InvalidInput, Json, invalid, shown, within
 from moorage.documents.source import Source
 from moorage.documents.validation import model_faults
-from moorage.kube import kinds, object_schema, schema
+from moorage.kube import kinds
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import (
     Parsed,
@@ -27,9 +26,22 @@ from moorage.kube.names import is_dns_label
 from moorage.kube.node import Node
 from moorage.kube.operators import Operators
 from moorage.kube.type_meta import WORKLOADS, describe, holds_pods, identify, wrong_api_version
+from moorage.placement.bodies import (
+    PLAN_REQUESTS,
+    ExplainRequest,
+    NodesByLabel,
+    NodeTypes,
+    OutageRequest,
+    PlacementRequest,
+    Prices,
+    ScaleDownRequest,
+    ScaleUpRequest,
+    WhatIf,
+)
 from moorage.placement.spec import (
     MAX_CHANGED_NODES,
     NodeSelection,
+    NodeType,
     PlacementSpec,
     checked,
 )
@@ -47,50 +59,6 @@ _NOT_SIMULATED = frozenset((
     "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
     "MutatingAdmissionPolicy", "ValidatingAdmissionPolicy",
 ))  # fmt: skip
-_Placeable = schema.Pod | object_schema.Workload
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
-
-
-class _Body(_Strict):
-    profile: str | None = Field(
-        None, description="Default: the pod's schedulerName, else the first."
-    )
-    namespace: str | None = Field(None, description="For the manifests that name none.")
-
-
-class NodesByLabel(_Strict):
-    """The nodes that a selector such as `pool=old` matches."""
-
-    label_selector: str
-
-
-class ExplainRequest(_Body):
-    """One pod, or a workload whose first pod is meant, to explain."""
-
-    pod: SkipValidation[_Placeable]
-
-
-class PlacementRequest(_Body):
-    """Pods to place, and what to suppose about the cluster."""
-
-    pods: Annotated[list[_Placeable] | None, SkipValidation] = Field(
-        None, description="Pods, workloads, and other objects to apply with them."
-    )
-    commit: bool | None = Field(False, description="Hold the capacity. Standalone only.")
-    all_or_nothing: bool | None = False
-    cluster: Annotated[list[Json] | Json | None, SkipValidation] = Field(
-        None, description="Objects, or a List, to use in place of the service's own state."
-    )
-    add_nodes: Annotated[list[schema.Node] | None, SkipValidation] = None
-    remove_nodes: Annotated[list[str | NodesByLabel] | None, SkipValidation] = Field(
-        None, description="Drained: cordoned, and their pods evicted within budgets."
-    )
-    fail_nodes: Annotated[list[str | NodesByLabel] | None, SkipValidation] = Field(
-        None, description="They die, and no budget applies."
-    )
 
 
 def read_explain(
@@ -112,13 +80,29 @@ def read_placements(
     *,
     namespace: str | None = None,
     changes_nodes: bool = False,
+    plan: str | None = None,
 ) -> PlacementSpec:
-    """Read the body of /v1/placements. Objects of the `known` kinds are kept.
+    """Read the body of /v1/placements, or of a `plan`. Objects of the `known` kinds are kept.
 
     If the caller `changes_nodes` by other means, the body need hold no pod.
     """
-    reader = _Reader(known, operators, namespace, needs_pods=not changes_nodes)
-    return checked(reader.read(source, PlacementRequest, reader.take_placements))
+    needs_pods = plan == "headroom" or not (plan or changes_nodes)
+    reader = _Reader(known, operators, namespace, needs_pods=needs_pods)
+    model = PLAN_REQUESTS[plan] if plan else PlacementRequest
+    return checked(reader.read(source, model, reader.take_what_if))
+
+
+def node_types_in(body: NodeTypes) -> list[NodeType]:
+    """Read the nodes that can be bought."""
+    types: dict[str, NodeType] = {}
+    for index, each in enumerate(body.node_types):
+        with within("nodeTypes", index, "node"):
+            if len(nodes := read_all(each.node, typed_node, (), "Node")) != 1:
+                raise invalid("must be one Node")
+            if (name := nodes[0].name) in types:
+                raise invalid(f"{shown(name)} is the name of an earlier type", "metadata", "name")
+        types[name] = NodeType(nodes[0], each.price, each.most)
+    return list(types.values())
 
 
 def request_in(source: Source) -> tuple[int, Json] | None:
@@ -173,7 +157,7 @@ class _Reader:
                 raise InvalidInput(repeats[:1])
         try:
             # Beyond its own fields, a few more are enough to report.
-            take(_validated(model, dict(islice(body.items(), 20))))
+            take(validated(model, dict(islice(body.items(), 20))))
         except InvalidInput as error:
             raise InvalidInput(source.located(error, number)) from None
         self._note_invalid(source, [(number, (f,), body.get(f)) for f in ("pod", "pods")])
@@ -184,14 +168,14 @@ class _Reader:
         self._use_namespace(body.namespace)
         read_all(body.pod, self._take_manifest, ("pod",), "Pod")
 
-    def take_placements(self, body: PlacementRequest) -> None:
+    def take_what_if(self, body: WhatIf) -> None:
         spec = self._spec
         spec.remove_nodes = _node_entries(body.remove_nodes, "removeNodes")
         spec.fail_nodes = _node_entries(body.fail_nodes, "failNodes")
         if body.pods is None and self._needs_pods and not (spec.changes_nodes or body.add_nodes):
             raise invalid("is required", "pods")
         spec.profile = body.profile
-        spec.commit, spec.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
+        self._take_options(body)
         self._use_namespace(body.namespace)
         read_all(body.pods, self._take_manifest, ("pods",), "Pod")
         if body.add_nodes is not None:
@@ -199,6 +183,20 @@ class _Reader:
         if body.cluster is not None:
             objects = read_all(body.cluster, self._cluster_object, ("cluster",))
             spec.cluster = [each for each in objects if each]
+
+    def _take_options(self, body: WhatIf) -> None:
+        spec = self._spec
+        if isinstance(body, PlacementRequest | ScaleUpRequest | ScaleDownRequest):
+            spec.search_seconds = body.search_seconds or 0
+        match body:
+            case PlacementRequest():
+                spec.commit, spec.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
+            case NodeTypes():
+                spec.node_types = node_types_in(body)
+            case Prices():
+                spec.prices = body.prices or {}
+            case OutageRequest():
+                spec.topology_key = body.topology_key
 
     def _use_namespace(self, name: str | None) -> None:
         if name and not is_dns_label(name):
@@ -282,7 +280,8 @@ class _Reader:
             warnings.append(warning)
 
 
-def _validated(model: type[M], value: object) -> M:
+def validated(model: type[M], value: object) -> M:
+    """Return a value as a model, or raise InvalidInput."""
     try:
         return model.model_validate(value)
     except ValidationError as error:
@@ -299,7 +298,7 @@ def _node_entries(listed: object, field: str) -> list[str | NodeSelection]:
             if (selectors := selectors + 1) > _MOST_SELECTORS:
                 raise invalid(f"is past the limit of {_MOST_SELECTORS} selectors", field, index)
             with within(field, index):
-                text = _validated(NodesByLabel, dict(islice(each.items(), 5))).label_selector
+                text = validated(NodesByLabel, dict(islice(each.items(), 5))).label_selector
                 with within("labelSelector"):
                     each = NodeSelection.parse(text)
         elif not isinstance(each, str):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from moorage.documents.faults import Fault, invalid
 from moorage.kube.limits import too_many
 from moorage.kube.manifests import Parsed, Resource
+from moorage.kube.names import ZONE
 from moorage.kube.node import Node
 from moorage.kube.selector_text import parse_selector
 from moorage.kube.selectors import Selector
@@ -13,6 +14,7 @@ from moorage.simulation.limits import Expansion, check_rules
 from moorage.simulation.workloads import Workload
 
 MAX_CHANGED_NODES = 20_000
+MAX_SEARCH_SECONDS = 60
 
 _SELECTOR_PREFIX = "labelSelector:"
 
@@ -27,6 +29,14 @@ class NodeSelection(NamedTuple):
     def parse(cls, text: str) -> "NodeSelection":
         """Read a selector such as `pool=old`, or raise InvalidInput."""
         return cls(text, parse_selector(text))
+
+
+class NodeType(NamedTuple):
+    """A kind of node that a scale-up plan may buy."""
+
+    node: Node
+    price: float
+    most: int
 
 
 @dataclass(slots=True)
@@ -45,6 +55,13 @@ class PlacementSpec:
     add_nodes: list[Node] = field(default_factory=list)
     remove_nodes: list[str | NodeSelection] = field(default_factory=list)
     fail_nodes: list[str | NodeSelection] = field(default_factory=list)
+    search_seconds: float = 0
+    node_types: list[NodeType] = field(default_factory=list)
+    """For a scale-up plan."""
+    prices: dict[str, float] = field(default_factory=dict)
+    """For a scale-down plan, by instance type."""
+    topology_key: str = ZONE
+    """For an outage plan."""
     warnings: list[str] = field(default_factory=list)
     invalid: list[Fault] = field(default_factory=list)
     """What the API server's validation would refuse, with its places in the source."""

@@ -2,6 +2,8 @@
 
 from itertools import filterfalse
 
+import anyio
+
 from moorage.binding.binder import Binder, TooFew
 from moorage.binding.key_lock import KeyLock
 from moorage.cluster.holds import Hold
@@ -25,6 +27,8 @@ from moorage.simulation.placement import (
     look_up_all,
     unplace_unless_all_fit,
 )
+from moorage.simulation.search.assignment import Assignment
+from moorage.simulation.search.fitting import assignment_for
 from moorage.stores.interfaces import Change
 from moorage.stores.standalone import Standalone
 
@@ -43,6 +47,22 @@ class Writer:
         """Place a request's pods for good, and return the answer of `/v1/placements`."""
         profiles.select(spec.profile)
         batch = await admit(spec.workloads, spec.objects, self._cluster, profiles, spec.profile)
+        if profiles.has_lookups:
+            await look_up_all(batch.placements)
+        if not spec.search_seconds:
+            return await self._commit(spec, batch, None, progress)
+        assignment = await assignment_for(batch, self._cluster, spec.search_seconds)
+        with anyio.CancelScope(shield=True):  # A search may be stopped, but what follows may not.
+            answer = await self._commit(spec, batch, assignment, progress)
+        return answer
+
+    async def _commit(
+        self,
+        spec: PlacementSpec,
+        batch: Batch,
+        assignment: Assignment | None,
+        progress: Progress | None,
+    ) -> Json:
         placements = batch.placements
         # Objects take turns as pods do, so that of two versions the one stored is the one judged.
         keys = await batch.keys()
@@ -53,15 +73,13 @@ class Writer:
         # And those with gangs, or they would all plan for the same domain.
         if gangs := by_gang(placements):
             keys.add("gangs")
-        if profiles.has_lookups:
-            await look_up_all(placements)
         async with self._binder.lock(keys) as lock:
             queue = in_queue_order(list(filterfalse(self._is_repeat, placements)))
             group = [each for each in queue if not each.message]
             if bounded:
                 group = await batch.within_quotas(group, self._cluster)
             if len(group) > 1 or gangs:
-                group = await batch.rehearse(group, self._cluster, progress)
+                group = await batch.rehearse(group, self._cluster, progress, assignment)
             if not spec.all_or_nothing:
                 await self._bind(lock, group, 1, batch)
             else:

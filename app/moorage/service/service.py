@@ -21,6 +21,8 @@ from moorage.framework.profile import Profile, Profiles
 from moorage.framework.watchdog import watchdog
 from moorage.kube.pod import Pod
 from moorage.placement.placer import explain_first, simulation_for, what_if
+from moorage.placement.plans.plans import PLANS
+from moorage.placement.plans.trials import Trials
 from moorage.placement.spec import PlacementSpec
 from moorage.placement.writer import Writer
 from moorage.service.flow_control import FlowControl, QuestionLimits
@@ -117,6 +119,11 @@ class Service:
             if spec.commit:
                 return await self.require_writer("commit").commit(spec, self.profiles, progress)
             return await what_if(await self.simulation(spec), spec, progress)
+
+    async def plan(self, name: str, spec: PlacementSpec, progress: Progress | None = None) -> Json:
+        """Answer a request to `/v1/plans/{name}`."""
+        with self.profiles.in_use:
+            return await PLANS[name](Trials(await self.simulation(spec), spec, progress))
 
     async def explain(self, spec: PlacementSpec) -> Json:
         """Answer a request to `/v1/explain`."""

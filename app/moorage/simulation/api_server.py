@@ -6,7 +6,7 @@ from itertools import count
 from moorage.config.resolve import DEFAULT_NAME
 from moorage.documents.faults import Fault, Json
 from moorage.framework.pacing import TimeSlice
-from moorage.framework.profile import Profiles
+from moorage.framework.profile import Profile, Profiles
 from moorage.kube import kinds
 from moorage.kube.affinity import REQUIRED
 from moorage.kube.kinds import Kind
@@ -90,6 +90,15 @@ class ApiServer:
         self._members: dict[str, Member] = {}
         self._admitted: dict[Template, Pod | Refused] = {}
         self._expansion, self._arrivals = Expansion(MAX_PODS_MADE), count()
+
+    @property
+    def members(self) -> Collection[Member]:
+        """The pods that it has made or looked at, and that still exist."""
+        return self._members.values()
+
+    def profile_of(self, pod: Pod) -> Profile:
+        """Return the profile that would judge a new pod."""
+        return profile_for(pod, self.profiles, self._profile)[0]
 
     def member(self, pod: Pod) -> Member:
         """Return the member for a pod of the cluster."""

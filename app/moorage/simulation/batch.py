@@ -24,6 +24,7 @@ from moorage.simulation.limits import check_rules
 from moorage.simulation.outcome import Outcome
 from moorage.simulation.placement import Placement, Progress, profile_for
 from moorage.simulation.sandbox import Sandbox
+from moorage.simulation.search.assignment import Assignment
 from moorage.simulation.template import WHOLE_CLAIM
 from moorage.simulation.workloads import Copies, Workload
 
@@ -74,23 +75,37 @@ class Batch:
         namespaces = {each.pod.namespace for each in self.placements}
         return {each for each in namespaces if each in sent or quotas_in(each, cluster)}
 
+    async def sandbox_of(self, cluster: Cluster) -> Sandbox:
+        """Return a fork of the state that has the batch's new objects."""
+        sent, made = await self.new_to(cluster)
+        sandbox = await _with(sent + made, cluster)
+        sandbox.writable()
+        return sandbox
+
     async def rehearse(
-        self, queue: list[Placement], cluster: Cluster, progress: Progress | None
+        self,
+        queue: list[Placement],
+        cluster: Cluster,
+        progress: Progress | None,
+        assignment: Assignment | None = None,
     ) -> list[Placement]:
         """Decide these pods in turn on a fork, and return those that get a node, in turn."""
-        sent, made = await self.new_to(cluster)
-        sandbox, time_slice = await _with(sent + made, cluster), TimeSlice()
-        sandbox.writable()
+        sandbox, time_slice = await self.sandbox_of(cluster), TimeSlice()
         in_order: list[Placement] = []
         gangs = by_gang(queue)
         leads = {members[0]: key for key, members in gangs.items()}
         in_gangs = set(chain(*gangs.values()))
+        queue = list(queue)
         for done, each in enumerate(queue, 1):
             await time_slice.yield_if_spent()
             if key := leads.get(each):
                 turn = GangTurn(key, each.profile, gangs[key], sandbox, self.warnings)
                 in_order += await turn.place(await turn.plan())
-            elif each not in in_gangs:
+            elif each in in_gangs:
+                pass
+            elif assignment and assignment.offer(each, sandbox):
+                (in_order if each.node else queue).append(each)
+            else:
                 sandbox.place(each)
                 in_order.append(each)
             if progress:

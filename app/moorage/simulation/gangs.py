@@ -53,6 +53,11 @@ class GangTurn:
         """Whether evicting pods is worth a try, now that `plan` has given nothing."""
         return self._cause == causes.NO_ROOM and bool(self.profile.post_filter)
 
+    @property
+    def lacks_members(self) -> bool:
+        """Whether `plan` gave nothing only because too few members exist."""
+        return self._cause == causes.INCOMPLETE
+
     async def plan_preempting(self) -> Plan:
         """Plan just the minimum, with victims."""
         grouping, cluster = self.profile.grouping, self.sandbox.writable()

@@ -16,6 +16,12 @@ UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
 UNREACHABLE = "node.kubernetes.io/unreachable"
 
 _PLATFORM = {"os": "linux", "arch": "amd64"}
+_OF_THE_TYPE = ("allocatable", "capacity", "declaredFeatures")
+# Taints that tell of one node's health, or of its removal.
+_PASSING = (
+    *("node.kubernetes.io/", "karpenter.sh/disrupt"),
+    *("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"),
+)
 
 
 def joining(nodes: Iterable[Node], cluster: Cluster, warnings: list[str]) -> Iterator[Node]:
@@ -39,6 +45,17 @@ def joining(nodes: Iterable[Node], cluster: Cluster, warnings: list[str]) -> Ite
         manifest = node.manifest
         manifest["metadata"]["labels"] = labels
         yield Node.parse(manifest)
+
+
+def new_like(node: Node, name: str) -> Node:
+    """Return a new node with another's labels, size and taints, but not its condition."""
+    manifest = node.manifest
+    metadata: Json = {"name": name, "labels": {**node.labels, HOSTNAME: name}}
+    metadata |= {"annotations": dict(node.annotations)} if node.annotations else {}
+    taints = [t for t in manifest["spec"].get("taints") or () if not t["key"].startswith(_PASSING)]
+    status = {field: value for field, value in manifest["status"].items() if field in _OF_THE_TYPE}
+    spec = {"taints": taints} if taints else {}
+    return Node.parse({"metadata": metadata, "spec": spec, "status": status})
 
 
 def cordoned(node: Node) -> Node:

@@ -53,6 +53,11 @@ class Outcome:
         """Whether every workload does."""
         return all(each.fits for each in self.workloads.values())
 
+    @property
+    def shortfall(self) -> int:
+        """How many pods would not run, or workloads are blocked. It is 0 if all fits."""
+        return sum(max(row.wanted - row.running, not row.fits) for row in self.workloads.values())
+
     def row(self, workload: str) -> WorkloadOutcome:
         """Return a workload's row, adding it if need be."""
         if not (row := self.workloads.get(workload)):

@@ -19,12 +19,16 @@ from moorage.simulation.gangs import GangTurn, by_gang, gang_key
 from moorage.simulation.member import Member
 from moorage.simulation.nodes import terminating
 from moorage.simulation.placement import Progress, look_up_all
+from moorage.simulation.search.assignment import Assignment
 
 
 class Scheduler:
     """Works through the API server's queue, which starts with the pods that were pending."""
 
-    def __init__(self, api: ApiServer, controllers: ControllerManager) -> None:
+    def __init__(
+        self, api: ApiServer, controllers: ControllerManager, assignment: Assignment | None
+    ) -> None:
+        self._assignment = assignment
         self._api, self._controllers, self._queue = api, controllers, api.queue
         self._done = 0
         self._version = -1
@@ -76,6 +80,10 @@ class Scheduler:
         elif member in self._nominees:
             with self._without(self._nominees.pop(member)):
                 sandbox.place(member)
+        elif self._assignment and self._assignment.offer(member, sandbox):
+            if not member.node:
+                self._queue.arrived.append(member)
+                return False
         else:
             filtered = sandbox.place(member).filtered
             while not member.node and (freed := idle_claim(member.pod, sandbox.cluster)):

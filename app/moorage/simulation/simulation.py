@@ -8,10 +8,11 @@ from moorage.framework.profile import Profiles
 from moorage.kube.kinds import DEVICES, Kind, unserved
 from moorage.kube.manifests import Resource
 from moorage.kube.node import Node
+from moorage.kube.pod import Pod
 from moorage.simulation import blind_spots, nodes
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.apply import Applier
-from moorage.simulation.controllers.base import Loss
+from moorage.simulation.controllers.base import Controller, Loss
 from moorage.simulation.controllers.manager import ControllerManager
 from moorage.simulation.drain import Drain
 from moorage.simulation.member import Member
@@ -19,6 +20,7 @@ from moorage.simulation.outcome import Outcome, outcome_of
 from moorage.simulation.placement import Progress
 from moorage.simulation.sandbox import Sandbox
 from moorage.simulation.scheduler import Scheduler
+from moorage.simulation.search.assignment import Assignment
 from moorage.simulation.template import Ref
 from moorage.simulation.workloads import Copies, Workload
 
@@ -34,16 +36,18 @@ class Simulation:
         profiles: Profiles,
         profile: str | None = None,
         lacking: Mapping[Kind, str] = _NOTHING,
+        assignment: Assignment | None = None,
     ) -> None:
         """`profile` names the one to use for every pod, in place of each pod's own.
 
         `lacking` has the kinds that could not be read into the cluster, each with the reason.
+        An `assignment` proposes nodes, in place of the scorers.
         """
         self.api = ApiServer(Sandbox(cluster), profiles, profile, lacking)
         self._lacking = lacking
         self._controllers = ControllerManager(self.api)
         self._applier = Applier(self.api, self._controllers)
-        self._scheduler = Scheduler(self.api, self._controllers)
+        self._scheduler = Scheduler(self.api, self._controllers, assignment)
         self._drain = Drain(self.api, self._controllers)
         self._cordoned: set[str] = set()
 
@@ -52,10 +56,46 @@ class Simulation:
         """The state as the simulation has left it so far. It is for reading."""
         return self.api.sandbox.cluster
 
-    def again(self, profiles: Profiles, profile: str | None = None) -> "Simulation":
+    @property
+    def involved(self) -> Collection[Controller]:
+        """The controllers of the workloads that the answer tells of."""
+        return self._controllers.involved
+
+    @property
+    def leaving(self) -> set[str]:
+        """The names of the nodes that are drained or have failed."""
+        return self._cordoned | self.api.failed
+
+    @property
+    def preempted(self) -> Collection[str]:
+        """The keys of the pods that were preempted."""
+        return self._scheduler.preempted
+
+    def waiting(self) -> list[Member]:
+        """Return the pods that it has met and that have no node, whoever they belong to."""
+        return [each for each in self.api.members if not each.node]
+
+    def pods_of(self, ref: Ref) -> list[Pod]:
+        """Return the up-to-date pods of a workload that the state has."""
+        members = self._controllers.load(ref).up_to_date() if self._controllers.stored(ref) else ()
+        return [each.pod for each in members]
+
+    def report_pending(self) -> None:
+        """Have the answer tell of the pods that were pending, as if they had been asked for."""
+        for pod in list(self.api.sandbox.writable().pending.values()):
+            if not pod.terminating:
+                self._controllers.involve(self.api.member(pod))
+
+    def ignore_pending(self) -> None:
+        """Keep the pods that were pending from being scheduled."""
+        self.api.claim_for_queue(self.api.sandbox.objects.pending.values())
+
+    def again(
+        self, profiles: Profiles, profile: str | None = None, assignment: Assignment | None = None
+    ) -> "Simulation":
         """Return a new simulation that starts from the same moment as this one did."""
         self.api.sandbox.writable()
-        return Simulation(self.api.sandbox.start, profiles, profile, self._lacking)
+        return Simulation(self.api.sandbox.start, profiles, profile, self._lacking, assignment)
 
     async def apply(self, workloads: Sequence[Workload], objects: Sequence[Resource] = ()) -> None:
         """Create or change objects, and then pods and workloads."""
@@ -136,13 +176,13 @@ class Simulation:
     async def outcome(self) -> Outcome:
         """Return how the workloads that were applied, displaced or extended have fared."""
         involved = self._controllers.involved
-        outcome = await outcome_of(involved, self._cordoned | self.api.failed)
+        outcome = await outcome_of(involved, self.leaving)
         guessed = [each.ref for each in involved if each.ref in self._controllers.inferred]
         namespaces = dict.fromkeys(each.ref.namespace for each in involved)
         warnings = (
             *self.warnings(namespaces),
             *blind_spots.guessed_owners(guessed, is_dump=not self.api.sandbox.start.is_attached),
-            *blind_spots.preemptions(list(self._scheduler.preempted)),
+            *blind_spots.preemptions(list(self.preempted)),
         )
         outcome.warnings = dict.fromkeys(warnings) | outcome.warnings
         return outcome

@@ -37,7 +37,7 @@ class Readers:
 
 
 class Asking(Ticket):
-    """The steps of one request to `/v1/explain` or `/v1/placements`."""
+    """The steps of one request to `/v1/explain`, `/v1/placements` or `/v1/plans`."""
 
     def __init__(self, request: Request, flow: FlowControl, readers: Readers) -> None:
         super().__init__(flow)
@@ -67,13 +67,15 @@ class Asking(Ticket):
         self, work: Callable[[PlacementSpec], Awaitable[Json]], spec: PlacementSpec
     ) -> Json:
         """Return the answer. A commit that has begun is never stopped."""
-        if spec.commit:
+        if spec.commit and not spec.search_seconds:
             if sum(copies.size for each in spec.workloads for copies in each.copies) > LARGE_COMMIT:
                 async with self.stoppable(self._has_left):
                     await self.take_seat()
             with self.taking_turns():
                 return await work(spec)
         async with self.stoppable(self._has_left):
+            if spec.search_seconds:  # It is long, though it takes few slices here.
+                await self.take_seat()
             with self.taking_turns():
                 return await work(spec)
 

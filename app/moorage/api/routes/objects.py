@@ -16,8 +16,8 @@ from moorage.kube import schema
 from moorage.kube.manifests import read_each
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod
-from moorage.kube.quantity import MAX_AMOUNT
 from moorage.placement.requests import typed_node
+from moorage.placement.usage import requested_on
 from moorage.service.service import Service
 
 T = TypeVar("T")
@@ -139,10 +139,9 @@ def _listed(kind: str, items: Sequence[Node | Pod]) -> Response:
 
 
 def _usage(node: Node) -> Json:
-    requested = {name: min(amount, MAX_AMOUNT) for name, amount in node.requested.items()}
     return {
         "name": node.name,
         "unschedulable": node.unschedulable,
         "allocatable": dict(node.allocatable),
-        "requested": requested | {"pods": len(node.pods)},
+        "requested": requested_on(node),
     }

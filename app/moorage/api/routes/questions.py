@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Annotated
 
 from fastapi import FastAPI, Query, Request, Response
@@ -10,7 +11,7 @@ from fastapi.datastructures import QueryParams
 from moorage.api.metrics import Metrics
 from moorage.api.request_info import RequestInfo
 from moorage.api.routes.asking import Asking, Readers
-from moorage.api.wire import answers, examples
+from moorage.api.wire import answers, examples, plan_answers
 from moorage.api.wire.contract import takes
 from moorage.api.wire.replies import problems, reply
 from moorage.documents.faults import Json, invalid, within
@@ -18,12 +19,8 @@ from moorage.documents.source import Source
 from moorage.framework.history import KEPT
 from moorage.kube.kinds import Kind
 from moorage.kube.operators import Operators
-from moorage.placement.requests import (
-    ExplainRequest,
-    PlacementRequest,
-    read_explain,
-    read_placements,
-)
+from moorage.placement.bodies import PLAN_REQUESTS, ExplainRequest, PlacementRequest
+from moorage.placement.requests import read_explain, read_placements
 from moorage.placement.spec import PlacementSpec, checked, node_entry
 from moorage.service.service import Service
 
@@ -74,10 +71,38 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         with Asking(request, service.flow_control, readers) as asking:
             await asking.receive()
             with metrics.counted("placements", service.profiles, query.get("profile")) as info:
-                spec = await _read(partial(_with_options, query), info, asking)
+                spec = await _read(partial(_with_options, query, None), info, asking)
                 answer = await asking.answer(service.place, spec)
                 info.outcome = "ok" if answer["fits"] else "refused"
                 return reply(answer)
+
+    def install_plan(name: str, summary: str, model: type, is_met: Callable[[Json], bool]) -> None:
+        @app.post(
+            f"/v1/plans/{name}",
+            name=f"plan_{name.replace('-', '_')}",
+            tags=["plans"],
+            summary=summary,
+            description="It changes nothing. The body is JSON or YAML.",
+            response_model=model,
+            responses=problems(413, 422, 429, 500, 503, 504),
+            openapi_extra=_query(_TEXTS + _NODE_LISTS)
+            | takes(PLAN_REQUESTS[name], examples.PLANS[name]),
+        )
+        async def plan(request: Request) -> Response:
+            query = _options(request, _TEXTS + _NODE_LISTS)
+            with Asking(request, service.flow_control, readers) as asking:
+                await asking.receive()
+                with metrics.counted(name, service.profiles, query.get("profile")) as info:
+                    spec = await _read(partial(_with_options, query, name), info, asking)
+                    answer = await asking.answer(partial(service.plan, name), spec)
+                    info.outcome = "ok" if is_met(answer) else "refused"
+                    return reply(answer)
+
+    fits, has_room = itemgetter("fits"), itemgetter("replicas")
+    install_plan("headroom", "How many more copies fit?", plan_answers.Headroom, has_room)
+    install_plan("scale-up", "Which nodes should be bought?", plan_answers.ScaleUp, fits)
+    install_plan("scale-down", "Which nodes can go?", plan_answers.ScaleDown, fits)
+    install_plan("outage", "Does all run again if a zone is lost?", plan_answers.Outage, fits)
 
     @app.get(
         "/v1/decisions",
@@ -120,11 +145,20 @@ def _options(request: Request, known: Sequence[str]) -> QueryParams:
 
 
 def _with_options(
-    query: QueryParams, source: Source, kinds: Sequence[Kind], operators: Operators
+    query: QueryParams,
+    plan: str | None,
+    source: Source,
+    kinds: Sequence[Kind],
+    operators: Operators,
 ) -> PlacementSpec:
     changes_nodes = any(name in query for name in _NODE_LISTS)
     spec = read_placements(
-        source, kinds, operators, namespace=query.get("namespace"), changes_nodes=changes_nodes
+        source,
+        kinds,
+        operators,
+        namespace=query.get("namespace"),
+        changes_nodes=changes_nodes,
+        plan=plan,
     )
     if not changes_nodes:
         return spec

@@ -31,7 +31,7 @@ PREEMPT = {
     },
     "NodeNameToMetaVictims": {"general-03": {"Pods": [], "NumPDBViolations": 0}},
 }
-DEPLOYMENT = {
+DEPLOYMENT: Json = {
     "apiVersion": "apps/v1",
     "kind": "Deployment",
     "metadata": {"name": "shop"},
@@ -44,6 +44,22 @@ DEPLOYMENT = {
 NODE = {
     "metadata": {"labels": {"pool": "extra"}},
     "status": {"allocatable": {"cpu": "8", "memory": "32Gi", "pods": "110"}},
+}
+
+
+def _node_type(name: str, cpu: int, price: float) -> Json:
+    room = {"cpu": str(cpu), "memory": f"{cpu * 4}Gi", "pods": "110"}
+    return {"node": {"metadata": {"name": name}, "status": {"allocatable": room}}, "price": price}
+
+
+PLANS: dict[str, Json] = {
+    "headroom": {"pods": [POD]},
+    "scale-up": {
+        "pods": [DEPLOYMENT | {"spec": {**DEPLOYMENT["spec"], "replicas": 100}}],
+        "nodeTypes": [_node_type("medium", 8, 0.4), _node_type("large", 32, 1.5)],
+    },
+    "scale-down": {},
+    "outage": {"topologyKey": "topology.kubernetes.io/zone"},
 }
 REPLIES = Path(__file__).with_name("example_replies.json")
 """What the demo answers to each example, by operation and status. `make openapi` writes it."""

@@ -48,7 +48,7 @@ class DaemonSet(Controller):
         self._foreseen = 0
         for member in self.members:
             is_new = only is not None or self.is_up_to_date(member)
-            (self._new if is_new else self._old)[member.node or _target_of(member.pod)] = member
+            (self._new if is_new else self._old)[node_of(member)] = member
 
     @property
     def wanted(self) -> int:
@@ -213,6 +213,11 @@ class DaemonSet(Controller):
             for key, effect in tolerated
         ]
         return template
+
+
+def node_of(member: Member) -> str:
+    """Return the node that a DaemonSet's pod is on, or is meant for."""
+    return member.node or _target_of(member.pod)
 
 
 def _target_of(pod: Pod) -> str:
