@@ -49,12 +49,11 @@ class Writer:
         batch = await admit(spec.workloads, spec.objects, self._cluster, profiles, spec.profile)
         if profiles.has_lookups:
             await look_up_all(batch.placements)
-        if not spec.search_seconds:
-            return await self._commit(spec, batch, None, progress)
-        assignment = await assignment_for(batch, self._cluster, spec.search_seconds)
-        with anyio.CancelScope(shield=True):  # A search may be stopped, but what follows may not.
-            answer = await self._commit(spec, batch, assignment, progress)
-        return answer
+        if spec.search_seconds:
+            assignment = await assignment_for(batch, self._cluster, spec.search_seconds)
+            with anyio.CancelScope(shield=True):  # The search may be stopped, but this may not.
+                return await self._commit(spec, batch, assignment, progress)
+        return await self._commit(spec, batch, None, progress)
 
     async def _commit(
         self,

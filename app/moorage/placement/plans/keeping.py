@@ -2,8 +2,13 @@
 
 from collections.abc import Hashable
 
+from moorage.cluster.nodes import Nodes
+from moorage.cluster.state import Cluster
+from moorage.kube import kinds
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod
+from moorage.kube.selectors import node_selector
+from moorage.kube.volumes import Claim
 from moorage.simulation.nodes import belongs_to_its_node
 
 _AUTOSCALER, _KARPENTER = "cluster-autoscaler.kubernetes.io", "karpenter.sh"
@@ -24,7 +29,8 @@ _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes
 class Keeping:
     """Says why a node has to stay. It reads the volumes of only one of a revision's pods."""
 
-    def __init__(self) -> None:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._local: dict[Hashable, list[str]] = {}
 
     def cause(self, node: Node) -> str | None:
@@ -46,6 +52,8 @@ class Keeping:
                 return f"has the annotation {key}={value}"
         if not (pod.owner or pod.spec_hash):
             return "has no controller to make it again"
+        if claim := next(filter(self._is_on_one_node, pod.claims), None):
+            return f"uses the claim {claim.key}, whose volume no other node can reach"
         if annotations.get(_SAFE) == "true":
             return None
         if (kind := likeness(pod)) not in self._local:
@@ -53,6 +61,16 @@ class Keeping:
         waived = {each.strip() for each in annotations.get(_SAFE_VOLUMES, "").split(",")}
         kept = next((name for name in self._local[kind] if name not in waived), None)
         return None if kept is None else f'has data on the node, in the volume "{kept}"'
+
+    def _is_on_one_node(self, claim: Claim) -> bool:
+        """An ephemeral claim is made anew with its pod."""
+        stored = None if claim.ephemeral else self._cluster.get(kinds.CLAIM, claim.key)
+        volume = stored and self._cluster.get(kinds.VOLUME, stored["spec"].get("volumeName") or "")
+        if not (
+            volume and (required := (volume["spec"].get("nodeAffinity") or {}).get("required"))
+        ):
+            return False
+        return int(Nodes(self._cluster).matching_any(node_selector(required)).sum()) <= 1
 
 
 def must_move(pod: Pod) -> bool:

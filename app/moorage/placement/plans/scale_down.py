@@ -25,10 +25,11 @@ async def scale_down(trials: Trials) -> Json:
     removed, answer = seller.removed, seller.best.answer()
     answer["warnings"] += seller.unpriced()
     kept = [{"node": name, "message": seller.kept[name]} for name in sorted(seller.kept)]
+    gone = set(removed)
     return answer | {
         "removeNodes": removed,
         "price": seller.price(removed),
-        "kept": [row for row in kept if row["node"] not in set(removed)],
+        "kept": [row for row in kept if row["node"] not in gone],
     }
 
 
@@ -75,7 +76,11 @@ class _Seller:
 
     async def _candidates(self) -> list[str]:
         """Return the nodes that may go, with those first that save the most for their room."""
-        keeping, time_slice, cost = Keeping(), TimeSlice(), dict[str, float]()
+        keeping, time_slice, cost = (
+            Keeping(self._start.simulation.cluster),
+            TimeSlice(),
+            dict[str, float](),
+        )
         totals = {r: sum(n.allocatable.get(r, 0) for n in self._nodes.values()) for r in _SIZED_BY}
         for name, node in self._nodes.items():
             await time_slice.yield_if_spent()

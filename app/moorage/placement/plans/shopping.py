@@ -73,7 +73,7 @@ class Shopping:
                 )
                 cause = ", ".join(filtered.reasons())
                 if detail := cause and detail_of(wanted.profile, wanted.pod, filtered):
-                    cause = f"{cause}, {detail.replace(name, 'it')}"
+                    cause = f"{cause}, {detail.removesuffix(f' on {name}')}"
                 causes.append(
                     f"{self._catalogue.types[at].node.name}: {cause or self._why(at, mix)}"
                 )

@@ -12,9 +12,10 @@ from moorage.cluster.state import Cluster
 from moorage.framework.cycle import Filtered, filter_one, hold_for, run_pre_filters
 from moorage.framework.pacing import TimeSlice
 from moorage.packing.problem import Floats, Problem
-from moorage.sdk import CycleState, Mask, ReplicaScope
+from moorage.sdk import CycleState, Mask, Pod, ReplicaScope
 from moorage.simulation.nodes import new_like
 from moorage.simulation.search.demand import Wanted
+from moorage.simulation.template import Template
 
 _MOST_COPIES, _MOST_COLUMNS = 2000, 64
 _EACH_MEASURED = 16
@@ -73,11 +74,12 @@ class Crowding:
         node = fork.node(name)
         assert node
         fork.put_node(new_like(node, _TWIN))
-        twin_passed = filter_one(profile, fork, wanted.pod, _TWIN).passing[0]
+        model = Pod(Template.like(wanted.pod).manifest)
+        twin_passed = filter_one(profile, fork, model, _TWIN).passing[0]
         for count in range(int(most[at])):
             await self._time_slice.yield_if_spent()
             self._copies += 1
-            pod = wanted.pod.replica(f"{wanted.pod.name}%{count}")
+            pod = model.replica(f"copy-{count}.{_TWIN}")
             filtered = filter_one(profile, fork, pod, name)
             if not filtered.passing[0]:
                 is_wider = twin_passed and not filter_one(profile, fork, pod, _TWIN).passing[0]
