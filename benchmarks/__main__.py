@@ -7,13 +7,14 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks import chart, devices, gangs, labels, large, peer, replicas, scale, verbs
+from benchmarks import chart, devices, gangs, labels, large, peer, plans, replicas, scale, verbs
 from benchmarks.cluster import WORKLOADS
 
 SUITES = {
     "peer": peer,
     "devices": devices,
     "gangs": gangs,
+    "plans": plans,
     "verbs": verbs,
     "scale": scale,
     "labels": labels,
@@ -28,6 +29,7 @@ AT_MOST = {
     "gangs.whole.ratio": 3,
     "gangs.outside.ratio": 1.05,
     "gangs.outside.differing": 0,
+    **{f"plans.{name}.ratio": 10 for name in plans.PLANS},
     "verbs.names.ratio": 3,
     "verbs.whole.ratio": 2,
     "verbs.whole.ratio_if_all_changed": 2,
