@@ -15,6 +15,7 @@ from moorage.placement.plans.trials import Trial, Trials
 INSTANCE_TYPE = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 
 _MOST_WORK, _MOST_STEERED = 8000, 3
+_MARGIN_ONE_IN = 100
 _SIZED_BY = ("cpu", "memory")
 
 
@@ -92,7 +93,10 @@ class _Seller:
         return sorted(cost, key=lambda name: (-self.price([name]) / (cost[name] or 1e-9), name))
 
     async def _keep_some(self, names: list[str]) -> None:
-        caution = 1
+        # The model packs more tightly than the scheduler, and a large what-if is dear to repeat.
+        caution, sure = 1, len(names) - len(names) // _MARGIN_ONE_IN
+        self.kept |= dict.fromkeys(names[sure:], "it is a margin for the pods that have to move")
+        names = names[:sure]
         while names and (failed := await self._refusal_of(names)):
             kept = self._blame(failed, names, caution)
             names, caution = [name for name in names if name not in kept], caution * 2
