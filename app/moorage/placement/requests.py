@@ -70,7 +70,7 @@ def read_explain(
 ) -> PlacementSpec:
     """Read the body of /v1/explain. Objects of the `known` kinds are kept."""
     reader = _Reader(known, operators, namespace)
-    return reader.read(source, ExplainRequest, reader.take_explain)
+    return reader.read(source, ExplainRequest, reader.take_explain, {})
 
 
 def read_placements(
@@ -81,15 +81,19 @@ def read_placements(
     namespace: str | None = None,
     changes_nodes: bool = False,
     plan: str | None = None,
+    options: Json | None = None,
 ) -> PlacementSpec:
     """Read the body of /v1/placements, or of a `plan`. Objects of the `known` kinds are kept.
 
-    If the caller `changes_nodes` by other means, the body need hold no pod.
+    If the caller `changes_nodes` by other means, the body need hold no pod. `options` are fields
+    such as `searchSeconds` that it has from flags or a query, and they outrank the body's.
     """
     needs_pods = plan == "headroom" or not (plan or changes_nodes)
     reader = _Reader(known, operators, namespace, needs_pods=needs_pods)
     model = PLAN_REQUESTS[plan] if plan else PlacementRequest
-    return checked(reader.read(source, model, reader.take_what_if))
+    if options and not request_in(source):
+        reader.take_options(validated(model, options))
+    return checked(reader.read(source, model, reader.take_what_if, options or {}))
 
 
 def node_types_in(body: NodeTypes) -> list[NodeType]:
@@ -137,7 +141,9 @@ class _Reader:
         self._objects = 0
         self._use_namespace(namespace)
 
-    def read(self, source: Source, model: type[M], take: Callable[[M], None]) -> PlacementSpec:
+    def read(
+        self, source: Source, model: type[M], take: Callable[[M], None], options: Json
+    ) -> PlacementSpec:
         """Read a request object or, as a convenience, bare manifests."""
         spec = self._spec
         if source.repeats:
@@ -157,9 +163,12 @@ class _Reader:
                 raise InvalidInput(repeats[:1])
         try:
             # Beyond its own fields, a few more are enough to report.
-            take(validated(model, dict(islice(body.items(), 20))))
+            take(validated(model, dict(islice(body.items(), 20)) | options))
         except InvalidInput as error:
-            raise InvalidInput(source.located(error, number)) from None
+            raise InvalidInput(
+                fault if fault.path and fault.path[0] in options else source.locate(fault, number)
+                for fault in error.faults
+            ) from None
         self._note_invalid(source, [(number, (f,), body.get(f)) for f in ("pod", "pods")])
         return spec
 
@@ -175,7 +184,7 @@ class _Reader:
         if body.pods is None and self._needs_pods and not (spec.changes_nodes or body.add_nodes):
             raise invalid("is required", "pods")
         spec.profile = body.profile
-        self._take_options(body)
+        self.take_options(body)
         self._use_namespace(body.namespace)
         read_all(body.pods, self._take_manifest, ("pods",), "Pod")
         if body.add_nodes is not None:
@@ -184,7 +193,7 @@ class _Reader:
             objects = read_all(body.cluster, self._cluster_object, ("cluster",))
             spec.cluster = [each for each in objects if each]
 
-    def _take_options(self, body: WhatIf) -> None:
+    def take_options(self, body: WhatIf) -> None:
         spec = self._spec
         if isinstance(body, PlacementRequest | ScaleUpRequest | ScaleDownRequest):
             spec.search_seconds = body.search_seconds or 0

@@ -20,6 +20,7 @@ from moorage.framework.history import KEPT
 from moorage.kube.kinds import Kind
 from moorage.kube.operators import Operators
 from moorage.placement.bodies import PLAN_REQUESTS, ExplainRequest, PlacementRequest
+from moorage.placement.options import number_in, prices_in, take_node_types
 from moorage.placement.requests import read_explain, read_placements
 from moorage.placement.spec import PlacementSpec, checked, node_entry
 from moorage.service.service import Service
@@ -27,6 +28,15 @@ from moorage.service.service import Service
 # For a body of bare manifests. They are read by hand, so that any other is refused.
 _TEXTS = ("profile", "namespace")
 _NODE_LISTS = ("removeNodes", "failNodes")
+_PLAN_OPTIONS = {
+    "headroom": (),
+    "scale-up": ("searchSeconds",),
+    "scale-down": ("searchSeconds", "prices"),
+    "outage": ("topologyKey",),
+}
+_EACH_IS = dict.fromkeys(_NODE_LISTS, "a node's name, or a selector such as pool=old") | {
+    "prices": "like m5.large=0.096"
+}
 _Reader = Callable[[Source, Sequence[Kind], Operators], PlacementSpec]
 _BODY = "The body is JSON or YAML. It may also be bare manifests, as `kubectl apply` takes them."
 
@@ -77,6 +87,8 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
                 return reply(answer)
 
     def install_plan(name: str, summary: str, model: type, is_met: Callable[[Json], bool]) -> None:
+        parameters = _TEXTS + _NODE_LISTS + _PLAN_OPTIONS[name]
+
         @app.post(
             f"/v1/plans/{name}",
             name=f"plan_{name.replace('-', '_')}",
@@ -85,11 +97,10 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
             description="It changes nothing. The body is JSON or YAML.",
             response_model=model,
             responses=problems(413, 422, 429, 500, 503, 504),
-            openapi_extra=_query(_TEXTS + _NODE_LISTS)
-            | takes(PLAN_REQUESTS[name], examples.PLANS[name]),
+            openapi_extra=_query(parameters) | takes(PLAN_REQUESTS[name], examples.PLANS[name]),
         )
         async def plan(request: Request) -> Response:
-            query = _options(request, _TEXTS + _NODE_LISTS)
+            query = _options(request, parameters)
             with Asking(request, service.flow_control, readers) as asking:
                 await asking.receive()
                 with metrics.counted(name, service.profiles, query.get("profile")) as info:
@@ -127,11 +138,11 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
 
 def _query(names: Sequence[str]) -> Json:
     def described(name: str) -> Json:
-        schema: Json = {"type": "string"}
+        schema: Json = {"type": "number" if name == "searchSeconds" else "string"}
         text = "For a body of bare manifests."
-        if name in _NODE_LISTS:
+        if name in _EACH_IS:
             schema = {"type": "array", "items": schema}
-            text += " Each is a node's name, or a selector such as pool=old."
+            text += f" Each is {_EACH_IS[name]}."
         return {"name": name, "in": "query", "description": text, "schema": schema}
 
     return {"parameters": list(map(described, names))}
@@ -159,6 +170,7 @@ def _with_options(
         namespace=query.get("namespace"),
         changes_nodes=changes_nodes,
         plan=plan,
+        options=_plan_options(query, plan, source),
     )
     if not changes_nodes:
         return spec
@@ -166,6 +178,20 @@ def _with_options(
         with within(name):
             entries += map(node_entry, query.getlist(name))
     return checked(spec)
+
+
+def _plan_options(query: QueryParams, plan: str | None, source: Source) -> Json:
+    """Return the fields that come beside bare manifests. Node types are too long for a query."""
+    options: Json = {}
+    if "searchSeconds" in query:
+        options["searchSeconds"] = number_in(query["searchSeconds"], "searchSeconds")
+    if "prices" in query:
+        options["prices"] = prices_in(query.getlist("prices"))
+    if "topologyKey" in query:
+        options["topologyKey"] = query["topologyKey"]
+    if plan == "scale-up" and (node_types := take_node_types(source)):
+        options["nodeTypes"] = node_types
+    return options
 
 
 async def _read(reader: _Reader, info: RequestInfo, asking: Asking) -> PlacementSpec:
