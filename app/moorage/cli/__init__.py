@@ -10,6 +10,7 @@ from moorage.cli.check import check
 from moorage.cli.compare import compare
 from moorage.cli.convert import convert
 from moorage.cli.place import explain, place
+from moorage.cli.plan import plan
 from moorage.cli.scheduler_config import scheduler_config
 from moorage.cli.serve import serve
 
@@ -31,3 +32,4 @@ def _prepare_output() -> None:
 
 for command in (serve, explain, place, compare, check, convert, scheduler_config):
     app.command()(command)
+app.add_typer(plan, name="plan")

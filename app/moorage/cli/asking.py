@@ -1,11 +1,12 @@
-"""What `place`, `explain` and `compare` share: a service without a server, and its output."""
+"""What the commands that ask share: a service without a server, and its output."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 
 import orjson
 from rich.console import Console
+from rich.progress import BarColumn, TimeElapsedColumn
 from rich.progress import Progress as ProgressBar
 
 from moorage.documents.faults import Json, invalid
@@ -70,6 +71,21 @@ def progress_bar() -> Iterator[Progress]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def elapsed_bar(doing: str, search_seconds: float | None) -> Iterator[None]:
+    """Show a pulsing bar and the time so far on stderr, if that is a terminal.
+
+    It shows no share, since neither a plan nor a search knows how much work is left.
+    """
+    console = Console(stderr=True)
+    label = f"{doing}, with a search of up to {search_seconds:g} s" if search_seconds else doing
+    columns = label, BarColumn(), TimeElapsedColumn()
+    bar = ProgressBar(*columns, console=console, transient=True)
+    bar.add_task(doing, total=None)
+    with bar if console.is_terminal else nullcontext():
+        yield
 
 
 def print_json(answer: Json) -> None:

@@ -107,19 +107,29 @@ def _state_flags(
     )
 
 
-def with_state_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_flags(gather: Callable[..., object]) -> Callable[[Callable[..., T]], Callable[..., T]]:
+    """Give a command the flags of `gather`, and pass it their result as its first argument."""
+    shared = inspect.signature(gather).parameters
+
+    def decorate(command: Callable[..., T]) -> Callable[..., T]:
+        _, *own = inspect.signature(command).parameters.values()
+
+        def whole(**values: Any) -> T:
+            return command(gather(**{name: values.pop(name) for name in shared}), **values)
+
+        # By keyword, a parameter without a default may follow one that has one.
+        flags = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+        whole.__name__, whole.__doc__ = command.__name__, command.__doc__
+        whole.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+        whole.__annotations__ = {each.name: each.annotation for each in flags}
+        return whole
+
+    return decorate
+
+
+def with_state_flags(command: Callable[..., T]) -> Callable[..., T]:
     """Give a command the flags above, and pass them to it as its first argument."""
-    shared = inspect.signature(_state_flags).parameters
-    _, *own = inspect.signature(command).parameters.values()
-
-    def with_options(**values: Any) -> None:
-        command(_state_flags(**{name: values.pop(name) for name in shared}), **values)
-
-    signature = inspect.Signature([*own, *shared.values()])
-    with_options.__name__, with_options.__doc__ = command.__name__, command.__doc__
-    with_options.__signature__ = signature  # type: ignore[attr-defined]
-    with_options.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
-    return with_options
+    return with_flags(_state_flags)(command)
 
 
 @contextmanager

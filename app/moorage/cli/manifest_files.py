@@ -35,10 +35,9 @@ def filled(source: Source) -> Source:
 
 
 def read_together(
-    sources: Sequence[Source], read: Callable[[Source], PlacementSpec]
+    sources: Sequence[Source], read: Callable[[Source], PlacementSpec], whole: PlacementSpec
 ) -> PlacementSpec:
-    """Return one request for the manifests of several files."""
-    whole = PlacementSpec()
+    """Add the manifests of several files to one request, and return it."""
     for source in sources:
         if request_in(source):
             cause = "has no kind; a file may hold a whole request only if it is the only one"

@@ -6,7 +6,14 @@ import typer
 
 from moorage.api.wire import answers
 from moorage.cli import remote, tables
-from moorage.cli.asking import DOES_NOT_FIT, print_json, progress_bar, ready_service, require_nodes
+from moorage.cli.asking import (
+    DOES_NOT_FIT,
+    elapsed_bar,
+    print_json,
+    progress_bar,
+    ready_service,
+    require_nodes,
+)
 from moorage.cli.common import Config, Format, Output, WideFormat, WideOutput, run, with_state_flags
 from moorage.cli.question import (
     AddNodes,
@@ -17,6 +24,7 @@ from moorage.cli.question import (
     ProfileName,
     Question,
     RemoveNodes,
+    SearchSeconds,
 )
 from moorage.cli.request_body import RequestBody
 from moorage.cli.verdict import print_placements
@@ -41,6 +49,7 @@ def place(
     commit: Annotated[
         bool, typer.Option("--commit", help="Keep the result in --state, or in the --server.")
     ] = False,
+    search_seconds: SearchSeconds = None,
     output: WideOutput = WideFormat.TEXT,
     server: remote.ServerUrl = None,
     token_file: remote.TokenFile = None,
@@ -49,7 +58,9 @@ def place(
 ) -> None:
     """Say whether workloads, or a drain, would fit. Exits 0 if so, 1 if not, and 2 on bad input."""
     nodes = add_nodes or (), remove_node or (), fail_node or ()
-    question = Question(files or (), namespace, profile, *nodes, all_or_nothing, commit)
+    question = Question(
+        files or (), namespace, profile, *nodes, all_or_nothing, commit, search_seconds
+    )
 
     async def ask() -> Json:
         question.require_subject()
@@ -111,6 +122,9 @@ async def _place_here(options: Options, question: Question) -> Json:
         if spec.commit and not options.state:
             raise invalid("needs --state FILE, or nothing would keep the result", "--commit")
         require_nodes(service, spec)
+        if spec.search_seconds:
+            with elapsed_bar("Placing", spec.search_seconds):
+                return await service.place(spec)
         with progress_bar() as progress:
             return await service.place(spec, progress)
 

@@ -10,13 +10,14 @@ from typing import Annotated, Any
 import typer
 
 from moorage.cli.manifest_files import filled, read_together, sources_of
-from moorage.documents.faults import InvalidInput, invalid, within
+from moorage.documents.faults import InvalidInput, Json, invalid, within
 from moorage.documents.source import Source
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import read_each
 from moorage.kube.operators import Operators
-from moorage.placement.requests import read_explain, read_placements, typed_node
-from moorage.placement.spec import PlacementSpec, checked, node_entry
+from moorage.placement.options import prices_in, read_node_types
+from moorage.placement.requests import read_explain, read_placements, request_in, typed_node
+from moorage.placement.spec import MAX_SEARCH_SECONDS, PlacementSpec, checked, node_entry
 
 
 def _what_if(flag: str, metavar: str, text: str) -> Any:
@@ -44,6 +45,16 @@ FailNodes = Annotated[
     list[str] | None, _what_if("--fail-node", "NODE", "It dies. A name, or a selector.")
 ]
 
+SearchSeconds = Annotated[
+    float | None,
+    typer.Option(
+        "--search-seconds",
+        metavar="SECONDS",
+        help=f"Search so long, up to {MAX_SEARCH_SECONDS}, for a better answer than the "
+        "cluster would reach unaided.",
+    ),
+]
+
 
 @dataclass(frozen=True)
 class Question:
@@ -57,6 +68,12 @@ class Question:
     fail_nodes: Sequence[str] = ()
     all_or_nothing: bool = False
     commit: bool = False
+    search_seconds: float | None = None
+    plan: str | None = None
+    """The name of the plan that is asked for, which the flags below are for."""
+    node_types: Path | None = None
+    prices: Sequence[str] = ()
+    topology_key: str | None = None
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -67,6 +84,23 @@ class Question:
     def node_sources(self) -> list[Source]:
         """The documents of each `--add-nodes`."""
         return [filled(Source.read(path)) for path in self.add_nodes]
+
+    @cached_property
+    def options(self) -> Json:
+        """The request's fields that flags set, in place of those in a whole request."""
+        types = self.node_types and read_node_types(filled(Source.read(self.node_types)))
+        fields = {
+            "searchSeconds": self.search_seconds,
+            "nodeTypes": types,
+            "prices": prices_in(list(self.prices)) or None,
+            "topologyKey": self.topology_key,
+        }
+        return {name: value for name, value in fields.items() if value is not None}
+
+    @property
+    def has_node_types(self) -> bool:
+        """Whether they are given by the flag, or may be in a whole request."""
+        return bool(self.node_types or any(map(request_in, self.sources)))
 
     @property
     def changes_nodes(self) -> bool:
@@ -87,6 +121,8 @@ class Question:
                 operators,
                 namespace=self.namespace,
                 changes_nodes=self.changes_nodes,
+                plan=self.plan,
+                options=self.options,
             )
         else:
             spec = self._read_several(known, operators)
@@ -119,8 +155,10 @@ class Question:
             namespace=self.namespace,
             changes_nodes=True,
         )
-        spec = read_together(self.sources, read)
-        if not (spec.workloads or self.changes_nodes):
+        # The headroom plan has no options, and would refuse a source without a pod.
+        plan = self.plan if self.options else None
+        spec = read_together(self.sources, read, read(Source(b""), plan=plan, options=self.options))
+        if not (spec.workloads or self.changes_nodes or self.plan):
             raise invalid("; ".join(["no file holds a pod or workload", *spec.warnings[:3]]), "-f")
         return spec
 
@@ -142,6 +180,10 @@ class Question:
             ("removeNodes", "--remove-node", self.remove_nodes),
             ("failNodes", "--fail-node", self.fail_nodes),
             ("commit", "--commit", self.commit),
+            ("searchSeconds", "--search-seconds", self.search_seconds),
+            ("nodeTypes", "--node-types", self.node_types),
+            ("prices", "--price", self.prices),
+            ("topologyKey", "--topology-key", self.plan == "outage"),
         )
         flags = {field: flag for field, flag, value in given if value}
         try:

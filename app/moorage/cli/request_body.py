@@ -19,7 +19,7 @@ class _Origin(NamedTuple):
 
 
 class RequestBody:
-    """The body of `/v1/placements` or `/v1/explain`, for a service that never sees the files.
+    """The body of a what-if, a plan or `/v1/explain`, for a service that never sees the files.
 
     The files are read here first, because to the service what the API server would refuse is an
     answer, without a line. Faults in the kinds that only the service knows come back to `locate`.
@@ -46,7 +46,7 @@ class RequestBody:
 
     @classmethod
     def to_place(cls, question: Question) -> Self:
-        """Return the body of `/v1/placements`, or raise InvalidInput."""
+        """Return the body of `/v1/placements` or of a plan, or raise InvalidInput."""
         spec = question.to_place(with_built_in(()))
         body = cls(question.sources, "pods", spec)
         for source in question.node_sources:
@@ -57,6 +57,9 @@ class RequestBody:
             removeNodes=list(map(_entry, spec.remove_nodes)),
             failNodes=list(map(_entry, spec.fail_nodes)),
         )
+        for name, value in question.options.items():
+            body.fields[name] = value
+            body._origins.pop((name,), None)
         return body
 
     def locate(self, field: str, message: str) -> Fault:

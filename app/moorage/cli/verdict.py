@@ -15,7 +15,7 @@ def print_placements(answer: Json, *, wide: bool = False) -> None:
     print(printable(_verdict(answer)))
     if workloads:
         print()
-        print_table(("WORKLOAD", "RUNNING", "NOTE"), _workload_rows(workloads), most)
+        print_table(("WORKLOAD", "RUNNING", "NOTE"), workload_rows(workloads), most)
     if not pods:
         return
     print()
@@ -28,24 +28,34 @@ def print_placements(answer: Json, *, wide: bool = False) -> None:
     print(f"\n{_total(answer)}{'' if wide or len(pods) <= MOST_ROWS else ' -o wide lists each.'}")
 
 
-def _verdict(answer: Json) -> str:
+def outcome_of(answer: Json) -> str:
+    """Say how a what-if's pods fare, in a clause such as "2 of 6 pods would not run"."""
     workloads = answer["workloads"]
     wanted = sum(row["wanted"] for row in workloads)
     if answer["fits"]:
         if not wanted:
-            return "Fits: no pod needs a node."
+            return "no pod needs a node"
         verb = "committed" if answer["committed"] else "would run"
-        return f"Fits: {counted(wanted, 'pod')} of {counted(len(workloads), 'workload')} {verb}."
+        return f"{counted(wanted, 'pod')} of {counted(len(workloads), 'workload')} {verb}"
     if short := [row for row in workloads if row["running"] < row["wanted"]]:
         missing = sum(row["wanted"] - row["running"] for row in short)
         where = f", in {len(short):,} of {len(workloads):,} workloads" if len(workloads) > 1 else ""
-        return f"Does not fit: {missing:,} of {counted(wanted, 'pod')} would not run{where}."
+        return f"{missing:,} of {counted(wanted, 'pod')} would not run{where}"
     noted = [row for row in workloads if row["message"]]
     if blocked := [row for row in noted if not _is_uncounted(row)]:
-        return f"Does not fit: {_first_of(blocked)} would be blocked."
+        return f"{_first_of(blocked)} would be blocked"
     if noted:
-        return f"Not known to fit: the pods of {_first_of(noted)} cannot be counted."
-    return "Does not fit."
+        return f"the pods of {_first_of(noted)} cannot be counted"
+    return "not everything would run"
+
+
+def _verdict(answer: Json) -> str:
+    if answer["fits"]:
+        return f"Fits: {outcome_of(answer)}."
+    rows = answer["workloads"]
+    troubled = [row for row in rows if row["message"] or row["running"] < row["wanted"]]
+    is_unknown = troubled and all(map(_is_uncounted, troubled))
+    return f"{'Not known to fit' if is_unknown else 'Does not fit'}: {outcome_of(answer)}."
 
 
 def _is_uncounted(workload: Json) -> bool:
@@ -69,7 +79,8 @@ def _total(answer: Json) -> str:
     return f"{total} {counted(unlisted, 'other pod')} would also run." if unlisted > 0 else total
 
 
-def _workload_rows(workloads: list[Json]) -> list[Sequence[object]]:
+def workload_rows(workloads: list[Json]) -> list[Sequence[object]]:
+    """Return each workload's name, running pods and note. Those with a note come first."""
     return [
         (row["workload"], _running(row), row["message"])
         for row in sorted(workloads, key=lambda row: not row["message"])
