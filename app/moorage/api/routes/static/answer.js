@@ -4,13 +4,18 @@ import { postText } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 import { explanation } from "./explain.js";
 import { placements, unplaced } from "./placements.js";
-import { currentQuestion, selectLine } from "./question.js";
+import { PLANS } from "./plans.js";
+import { bodyOf, currentQuestion, originOf, selectLine } from "./question.js";
 import { verdict, workloads } from "./verdict.js";
 
-const PARTS = ["verdict", "workloads", "unplaced", "placements", "explanation"];
+const PARTS = [
+  "verdict", "plan", "workloads", "unplaced", "usage-change", "placements", "explanation",
+];
 const MOST_RETRIES = 3;
 const FIELDS = {
   removeNodes: "Drain", failNodes: "Fail", namespace: "Namespace", profile: "Profile",
+  pods: "Manifest", nodeTypes: "Node types", prices: "Prices", topologyKey: "Label",
+  searchSeconds: "Search",
 };
 
 /** The latest question: its `requests`, whether it `isWaiting` for a verdict, and any `problem`. */
@@ -56,23 +61,22 @@ async function ask(question, retries = 0) {
   latest?.requests.abort();
   const turn = (latest = { question, retries, requests: new AbortController() });
   const { signal } = turn.requests;
-  const { manifest, ...query } = question;
+  const { plan, manifest, nodeTypes, ...query } = question;
   markIfOutdated();
-  if (!manifest && !query.removeNodes.length && !query.failNodes.length) {
-    show({ verdict: el("p.empty", {}, "Paste a manifest, or name nodes to drain or fail.") });
-    return;
-  }
+  const lacking = lackOf(question);
+  if (lacking) return show({ verdict: el("p.empty", {}, lacking) });
   const post = (path, parameters) =>
-    postText(path, parameters, manifest, signal).catch((problem) => {
+    postText(path, parameters, bodyOf(question), signal).catch((problem) => {
       if (!signal.aborted) turn.problem = problem;
     });
 
   show({ verdict: waiting(turn) });
   turn.isWaiting = true;
-  const answer = await post("v1/placements", query);
+  const answer = await post(plan ? `v1/plans/${plan}` : "v1/placements", query);
   turn.isWaiting = false;
   if (signal.aborted) return;
   if (!answer) return show({ verdict: failure(turn.problem) });
+  if (plan) return show(PLANS[plan](answer, question));
   show({
     verdict: verdict(answer, question),
     workloads: workloads(answer),
@@ -89,6 +93,14 @@ async function ask(question, retries = 0) {
   fill(byId("explanation"), explained
     ? explanation(explained, answer.warnings, question)
     : el("p.quiet", {}, `No pod's scores can be shown: ${turn.problem.message}`));
+}
+
+/** Say what the form needs before its question can be asked, if anything. */
+function lackOf({ plan, manifest, nodeTypes, removeNodes, failNodes }) {
+  if (plan === "headroom") return !manifest && "Paste the pod or workload to count.";
+  if (plan === "scale-up") return !nodeTypes && "List the types of node that can be bought.";
+  const isEmpty = !(plan || manifest || removeNodes.length || failNodes.length);
+  return isEmpty && "Paste a manifest, or name nodes to drain or fail.";
 }
 
 function show(parts) {
@@ -110,7 +122,11 @@ function waiting({ requests }) {
 }
 
 function failure({ title, message, errors, transient }) {
-  const jump = (line) => el("button.link", { onclick: () => selectLine(line) }, `Line ${line}`);
+  const jump = (line) => {
+    const origin = originOf(line, latest.question);
+    const text = `${origin.id === "manifest" ? "Line" : "Node types, line"} ${origin.line}`;
+    return el("button.link", { onclick: () => selectLine(origin) }, text);
+  };
   const fault = ({ path, message, line }) => {
     const field = !line && FIELDS[path.split(/[.[]/)[0]];
     const place = field ? el("strong", {}, field) : path && el("code", {}, path);

@@ -40,11 +40,11 @@ export function keepingFocus(element, redraw) {
 }
 
 /** The items of a list for the first rows, and a last one that counts the rest. */
-export function someOf(rows, draw) {
+export function someOf(rows, draw, advice = ": search to find one") {
   const rest = rows.length - MOST_LISTED;
   return [
     rows.slice(0, MOST_LISTED).map(draw),
-    rest > 0 && el("li.quiet", {}, `and ${count(rest, "other")}: search to find one`),
+    rest > 0 && el("li.quiet", {}, `and ${count(rest, "other")}${advice}`),
   ];
 }
 

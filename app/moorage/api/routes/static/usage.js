@@ -1,27 +1,16 @@
 // Requested and allocatable resources, for the cluster and for each node.
 
 import { get } from "./api.js";
-import { byId, el, fill, sized } from "./dom.js";
-import { share } from "./format.js";
+import { byId, el, fill } from "./dom.js";
 import { listing } from "./listing.js";
+import { meter, percent, resourcesIn, USUAL } from "./meters.js";
 import { askAboutDraining } from "./question.js";
 
-const USUAL = ["cpu", "memory", "pods"];
-const NEARLY_FULL = 0.85;
 let nodes = [];
 let resources = USUAL;
 
 const fullness = (node, resource) =>
   (node.requested[resource] ?? 0) / (node.allocatable[resource] || 1);
-
-function meter(resource, requested = 0, allocatable = 0) {
-  if (!requested && !allocatable) return el("span.quiet.absent", {}, "–");
-  const fraction = requested / (allocatable || 1);
-  const tone = fraction > 1 ? "over" : fraction >= NEARLY_FULL ? "high" : "c0";
-  return el("div.meter", {},
-    el("span.bar", { "aria-hidden": true }, sized(el(`i.${tone}`), fraction)),
-    el("span", {}, share(resource, requested, allocatable)));
-}
 
 function table(rows) {
   const line = ({ name, unschedulable, requested, allocatable }) =>
@@ -61,10 +50,9 @@ function offerOrders() {
 function total(resource) {
   const sum = (side) => nodes.reduce((all, node) => all + (node[side][resource] ?? 0), 0);
   const [requested, allocatable] = [sum("requested"), sum("allocatable")];
-  const percent = allocatable ? `${Math.round((100 * requested) / allocatable)}%` : "–";
   return el("div.tile", {},
     el("span.quiet", {}, resource),
-    el("strong", {}, percent),
+    el("strong", {}, percent(requested, allocatable)),
     meter(resource, requested, allocatable));
 }
 
@@ -73,9 +61,7 @@ export async function refreshUsage() {
   // Redrawing would drop a reader's selection and scrolling.
   if (list.element.isConnected && JSON.stringify(reply.nodes) === JSON.stringify(nodes)) return;
   nodes = reply.nodes;
-  // Real nodes list several resources that nothing asks for, such as each size of huge page.
-  const used = nodes.flatMap(({ requested }) => Object.keys(requested).filter((r) => requested[r]));
-  resources = [...new Set([...USUAL, ...[...new Set(used)].sort()])];
+  resources = resourcesIn(nodes.map((node) => node.requested));
   offerOrders();
   fill(byId("totals"), resources.map(total));
   list.show(nodes);

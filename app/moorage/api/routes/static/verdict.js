@@ -7,14 +7,19 @@ import { isSelector } from "./question.js";
 
 const NAMES_IN_A_SENTENCE = 4;
 
-/** Only a yes with no warning is green, since a warning names something that could change it. */
 export function verdict({ fits, workloads, warnings }, question) {
-  const tone = !fits ? "bad" : warnings.length ? "warn" : "good";
-  const doubt = fits && warnings.length > 0 && `, with ${count(warnings.length, "warning")}`;
+  const sentence = `After ${listed(steps(question))}, ${tally(workloads)}.`;
+  return banner(fits, headline(fits, workloads, question), sentence, warnings);
+}
+
+/** Only a yes with no warning is green, since a warning names something that could change it. */
+export function banner(isYes, title, sentence, warnings) {
+  const tone = !isYes ? "bad" : warnings.length ? "warn" : "good";
+  const doubt = isYes && warnings.length > 0 && `, with ${count(warnings.length, "warning")}`;
   return [
     el(`div.notice.${tone}`, {},
-      el("p.headline", {}, el("strong", {}, headline(fits, workloads, question)), doubt),
-      el("p", {}, `After ${listed(steps(question))}, ${tally(workloads)}.`)),
+      el("p.headline", {}, el("strong", {}, title), doubt),
+      el("p.message", {}, sentence)),
     warnings.length > 0 && el("div.notice.message", {},
       el("ul.warnings", {}, warnings.map((text) => el("li", {}, text)))),
   ];
@@ -33,7 +38,7 @@ function headline(fits, workloads, { manifest, removeNodes, failNodes }) {
 }
 
 /** Say how the fields were read, since each takes both names and a selector. */
-function steps({ manifest, removeNodes, failNodes }) {
+export function steps({ manifest, removeNodes, failNodes }) {
   const nodes = (entries) => {
     const names = entries.filter((entry) => !isSelector(entry));
     const matched = entries.filter(isSelector).map((entry) =>
@@ -48,7 +53,7 @@ function steps({ manifest, removeNodes, failNodes }) {
   ].filter(Boolean);
 }
 
-function tally(workloads) {
+export function tally(workloads) {
   const sum = (side) => workloads.reduce((all, row) => all + row[side], 0);
   if (!sum("wanted")) return "there is no pod to place";
   const pods = `${number(sum("running"))} of ${count(sum("wanted"), "pod")} would run`;
@@ -60,10 +65,10 @@ function tally(workloads) {
 }
 
 // A workload that is stuck may have all of its pods, and only a message.
-const isTroubled = ({ running, wanted, message }) => running < wanted || Boolean(message);
+export const isTroubled = ({ running, wanted, message }) => running < wanted || Boolean(message);
 
 /** `started` is how many of its pods get a node anew, which tells why a displaced one is listed. */
-function drawWorkload(row, started) {
+export function drawWorkload(row, started) {
   const { workload, running, wanted, message } = row;
   const [kind, ...name] = workload.split("/");
   const figure = wanted ? `${number(running)} of ${number(wanted)} running` : !message && "no pods";
