@@ -97,7 +97,7 @@ def test_scale_up_says_what_no_node_helps(visit, three):
 
 def test_the_default_node_types_serve_the_demo(visit, demo):
     page = settled(visit(demo))
-    plan(page, "scale-up", workload(cpu="15", replicas=2))
+    plan(page, "scale-up", workload(name="wide", cpu="16", replicas=2))
     expect_verdict(page, "good", "Buy 2 nodes for 2.02")
 
 
