@@ -115,7 +115,12 @@ def test_a_file_may_hold_the_whole_request_and_a_flag_outranks_it(run):
 
 def test_the_example_types_serve_the_demo(run):
     types = (ROOT / "examples/plans/node-types.yaml").read_text()
-    result = run("plan scale-up --demo", workload(name="wide", cpu="16", replicas=2), cluster=None, types=types)
+    result = run(
+        "plan scale-up --demo",
+        workload(name="wide", cpu="16", replicas=2),
+        cluster=None,
+        types=types,
+    )
     assert (result.exit_code, words(result)[3]) == (0, "highmem 2 2.02")
 
 

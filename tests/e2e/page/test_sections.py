@@ -135,13 +135,14 @@ def test_markup_stays_text(visit, demo):
                 {"workload": f"{text}/{text}", "wanted": 2, "running": 1, "message": text},
             ],
             "placements": [
-                {"pod": text, "node": on, "message": text, "detail": text, "workload": text}
+                {"pod": text, "node": on, "message": text, "detail": text, "workload": text,
+                 "devices": []}
                 for on in (text, None)
             ],
         },
         "explain": {
             "pod": text, "profile": text, "node": text, "message": text, "warnings": [text],
-            "feasible": ranking,
+            "feasible": ranking, "devices": [],
             "rejected": [{
                 "node": text, "plugin": text, "reasons": [text], "detail": text, "resolvable": True,
             }],
