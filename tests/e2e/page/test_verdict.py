@@ -117,7 +117,7 @@ def test_scaling_to_nothing_fits(visit, demo):
 def test_a_workload_that_is_preempted_has_a_line(visit, demo):
     page = visit(demo)
     ask(page, pod("big", cpu="16", priorityClassName="urgent"))
-    expect_verdict(page, "good", "It fits", "in 2 workloads")
+    expect_verdict(page, "warn", "It fits, with 1 warning", "in 2 workloads")
     expect(page.locator(".workload")).to_contain_text(["default/big1 of 1", "· 1 new pod"])
     expect(page.locator("#explanation")).to_contain_text("until pods of lower priority are evicted")
 
