@@ -34,7 +34,9 @@ def measure(folder):
                 assert found[name].get("fits", True), name
                 times[name].append(took / 1000)
     unit = statistics.median(times.pop("placing"))
-    figures = {name: {"s": (s := statistics.median(t)), "ratio": s / unit} for name, t in times.items()}
+    figures = {
+        name: {"s": (s := statistics.median(t)), "ratio": s / unit} for name, t in times.items()
+    }
     figures["headroom"]["replicas"] = found["headroom"]["replicas"]
     figures["scale_up"] |= {field: found["scale_up"][field] for field in ("price", "lowerBound")}
     figures["scale_down"]["nodes"] = len(found["scale_down"]["removeNodes"])

@@ -66,9 +66,9 @@ def test_a_scale_up_and_a_scale_down_leave_every_pod_running(cluster, tmp_path):
     assert not cluster.kubectl("drain", *going, "--ignore-daemonsets", "--timeout=90s")
     cluster.settle()
     assert running(cluster) == {"agent": 5, "web": 4, "batch": 9}
-    assert {e["metadata"]["labels"]["app"] for e in cluster.plane.pods() if node_of(e) in going} == {
-        "agent"
-    }
+    assert {
+        e["metadata"]["labels"]["app"] for e in cluster.plane.pods() if node_of(e) in going
+    } == {"agent"}
 
 
 def test_the_page_goes_from_a_dump_to_each_answer(cluster, tmp_path):

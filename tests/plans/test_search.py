@@ -79,7 +79,9 @@ def test_a_search_ends_when_its_client_leaves_and_the_verbs_answer_meanwhile(tmp
     nodes = [node(f"n{i}", "100", "100Gi") for i in range(60)]
     pods = [pod(f"p{i}", str(draw.randint(20, 45))) for i in range(180)]
     for each in pods:
-        each["spec"]["containers"][0]["resources"]["requests"]["memory"] = f"{draw.randint(20, 45)}Gi"
+        each["spec"]["containers"][0]["resources"]["requests"]["memory"] = (
+            f"{draw.randint(20, 45)}Gi"
+        )
     body = json.dumps({"pods": pods, "searchSeconds": 60, **more})
     with Moorage(tmp_path, "--cluster", saved(tmp_path, nodes)) as moorage:
         threads = Path(f"/proc/{moorage.popen.pid}/task")
