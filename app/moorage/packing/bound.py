@@ -1,16 +1,19 @@
 """A lower bound on the price of a packing: the cheapest mix of nodes that obeys some rules."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from moorage.packing.fluid import FEW_TYPES
-from moorage.packing.measures import rules
+from moorage.packing.measures import Rule, rules
 from moorage.packing.problem import Floats, Indexes, Problem
 from moorage.packing.shapes import Shapes, simplified
 from moorage.packing.solver import Program
 
+_POOLS = 6
+"""Into how many large nodes the free ones are pooled, if there are many types."""
 _BRANCHES = 50
 _MARGIN = 1e-9
 """The share of each demand that is forgiven, so that rounding cannot cut off a packing."""
@@ -27,48 +30,48 @@ def lower_bound(problem: Problem) -> float:
     shapes = Shapes.of(simplified(problem))
     if not shapes.placeable(np.flatnonzero(shapes.problem.limits)).all():
         return math.inf
-    merged = _with_few_types(shapes)
-    found = [rule for rule in rules(merged) if rule.demand > 1e-9]
-    # One node that meets a whole demand is as good as any larger one.
-    shares = np.array([np.minimum(rule.supplies / rule.demand, 1) for rule in found])
-    prices, limits = merged.problem.prices, merged.problem.limits
-    if (shares @ limits < 1 - _MARGIN).any():
-        return math.inf
-    needs = 1 - _MARGIN - shares @ (limits * (prices == 0))
-    paid, unmet = prices > 0, needs > 0
-    if not unmet.any():
-        return 0.0
-    price = _cheapest_mix(shares[unmet][:, paid] / needs[unmet, None], prices[paid], limits[paid])
-    return _rounded_up(price, problem.prices)
+    if len(problem.limits) <= FEW_TYPES:
+        price = _cheapest_mix(shapes.problem, rules(shapes))
+    else:
+        easier = _with_few_types(shapes)
+        # Merging hides the bargains among the types, which the plain totals still see.
+        totals = map(Rule, shapes.problem.capacities.T, shapes.requests @ shapes.counts)
+        price = max(
+            _cheapest_mix(easier.problem, rules(easier)), _cheapest_mix(shapes.problem, totals)
+        )
+    return _rounded_up(price, problem.prices) if 0 < price < math.inf else price
 
 
 def _with_few_types(shapes: Shapes) -> Shapes:
     """Return an easier problem, in which a few types stand for all.
 
-    Free nodes are pooled into one large node. Paid types, if many, are merged by price into
-    types that have the lowest price and the most room of their members.
+    Similar free nodes are pooled into one large node. Paid types, if many, are merged by price
+    into types that have the lowest price and the most room of their members.
     """
     problem = shapes.problem
-    usable = np.flatnonzero(problem.limits)
-    if len(usable) <= FEW_TYPES:
-        kinds = [usable[[index]] for index in range(len(usable))]
-    else:
-        paid = usable[problem.prices[usable] > 0]
-        paid = paid[np.argsort(problem.prices[paid], kind="stable")]
-        kinds = [kind for kind in np.array_split(paid, FEW_TYPES) if len(kind)]
-    capacities = [problem.capacities[kind].max(axis=0) for kind in kinds]
-    limits = [problem.limits[kind].sum() for kind in kinds]
-    free = usable[problem.prices[usable] == 0]
-    if len(usable) > FEW_TYPES and len(free):
-        kinds.append(free)
-        capacities.append(problem.limits[free] @ _usable_room(shapes, free))
-        limits.append(1)
-    allowed = np.stack([problem.allowed[:, kind].any(axis=1) for kind in kinds], axis=1)
-    prices = np.array([problem.prices[kind].min() for kind in kinds])
+    paid = np.flatnonzero((problem.prices > 0) & (problem.limits > 0))
+    kinds = _split(paid[np.argsort(problem.prices[paid], kind="stable")], FEW_TYPES)
+    free = np.flatnonzero((problem.prices == 0) & (problem.limits > 0))
+    shares = problem.capacities[free] / problem.typical_capacity()
+    least = np.where(shares > 0, shares, np.inf).min(axis=1, initial=np.inf)
+    pools = _split(free[np.lexsort([least, *(shares > 0).T])], _POOLS)
     easier = Problem(
-        problem.requests, problem.groups, allowed, np.array(capacities), prices, np.array(limits)
+        problem.requests,
+        # Each shape is a group, so that a pool takes only the pods that one of its nodes could.
+        shapes.of_pod,
+        np.stack([shapes.placeable(types) for types in kinds + pools], axis=1),
+        np.array(
+            [problem.capacities[kind].max(axis=0) for kind in kinds]
+            + [problem.limits[pool] @ _usable_room(shapes, pool) for pool in pools]
+        ),
+        np.array([problem.prices[types].min() for types in kinds + pools]),
+        np.array([problem.limits[kind].sum() for kind in kinds] + [1] * len(pools)),
     )
-    return replace(shapes, problem=easier)
+    return replace(shapes, problem=easier, groups=np.arange(len(shapes.counts)))
+
+
+def _split(types: Indexes, count: int) -> list[Indexes]:
+    return [part for part in np.array_split(types, count) if len(part)]
 
 
 def _usable_room(shapes: Shapes, types: Indexes) -> Floats:
@@ -85,8 +88,19 @@ def _usable_room(shapes: Shapes, types: Indexes) -> Floats:
     return room
 
 
-def _cheapest_mix(shares: Floats, prices: Floats, limits: Indexes) -> float:
-    """A bound on the price of whole nodes whose shares add up to 1 in every row."""
+def _cheapest_mix(problem: Problem, obeyed: Iterable[Rule]) -> float:
+    """A bound on the price of whole nodes that obey the rules, or infinity if none can."""
+    shares = np.array([rule.supplies / rule.demand for rule in obeyed if rule.demand > 1e-9])
+    # One node that meets a whole demand is as good as any larger one.
+    shares = np.minimum(shares.reshape(-1, len(problem.prices)), 1)
+    if (shares @ problem.limits < 1 - _MARGIN).any():
+        return math.inf
+    paid = problem.prices > 0
+    needs = 1 - _MARGIN - shares @ (problem.limits * ~paid)
+    if (needs <= 0).all():
+        return 0.0
+    shares = shares[needs > 0][:, paid] / needs[needs > 0, None]
+    prices, limits = problem.prices[paid], problem.limits[paid]
     if len(prices) == 1:
         return float(prices[0] * np.ceil(1 / shares.min()))
     shares = np.minimum(shares, 1)
@@ -103,8 +117,8 @@ def _rounded_up(price: float, prices: Floats) -> float:
         scaled = prices * 10**digits
         whole = np.round(scaled)
         if np.allclose(scaled, whole, rtol=1e-14, atol=0):
-            grain = math.gcd(*map(int, whole))
-            grains = math.ceil(price * (1 - 1e-6) * 10**digits / grain)
+            grain: int = math.gcd(*map(int, whole))
+            grains: int = math.ceil(price * (1 - 1e-6) * 10**digits / grain)
             # Decimal fractions are inexact, so their sum may come out a hair lower.
             return grains * grain / 10.0**digits * (1 - 1e-12 * bool(digits))
     return price * (1 - 1e-6)

@@ -50,7 +50,9 @@ def cheapest_flow(
     program.add_columns(problem.relative_prices()[kinds], nodes, limits.astype(float))
     program.add_columns(np.zeros(len(owners)), flows)
     # Pods may be left out at a high price, so that there are rates even when room is short.
-    program.add_columns(10.0 * np.bincount(classes, counts), np.eye(count, count + rows.size))
+    program.add_columns(
+        np.bincount(classes, counts).astype(float) * 10, np.eye(count, count + rows.size)
+    )
     solution = program.solve(steps=2000)
     shares = np.zeros((count, types))
     shares[owners, homes] = solution.values[types : types + len(owners)]

@@ -13,8 +13,10 @@ from moorage.packing.problem import NOWHERE, Packing, Problem
 from moorage.packing.room import top_up
 from moorage.packing.shapes import Shapes, simplified
 
+_FEW_PODS = 32
 _SHORTEST_COVERING = 0.2
 _LONGEST_COVERING = 5.0
+"""In seconds, so that a long search repacks many parts."""
 
 
 def search(
@@ -51,6 +53,9 @@ class _Search:
     def run(self, start: Packing | None) -> Packing:
         if start is not None:
             self._offer(top_up(self._shapes, start, self._deadline))
+            # A few new pods are usually fitted in sooner than all can be packed afresh.
+            if 0 < self._most - np.count_nonzero(self._best.nodes != NOWHERE) <= _FEW_PODS:
+                self._descend(min(self._left() * 0.2, 0.1))
         if not self._is_optimal():
             self._begin()
         # Descent has a short turn first, which is all that an easy problem needs.
