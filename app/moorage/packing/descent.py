@@ -1,14 +1,13 @@
 """Improving a packing a step at a time: ask for a little more, then try to make it fit."""
 
 import time
-from collections import Counter
 
 import numpy as np
 
 from moorage.packing.overload import Overload
 from moorage.packing.problem import NOWHERE, Flags, Indexes, Packing
 from moorage.packing.shapes import Shapes
-from moorage.packing.trades import TradeKind, choose_trade
+from moorage.packing.trades import Trader
 
 _PATIENCE = 100
 """How many steps a first attempt may take. Each failure of the same attempt doubles it."""
@@ -24,7 +23,7 @@ class Descent:
         self._placeable = placeable
         self._batch = 1
         self._failed_placings = 0
-        self._failed_trades: Counter[TradeKind] = Counter()
+        self._trader = Trader(shapes.problem, rng)
 
     def step(self, packing: Packing, deadline: float) -> Packing:
         """Make one attempt, and return a better packing or else the same."""
@@ -55,15 +54,14 @@ class Descent:
         problem = self._problem
         unused = np.minimum(problem.spare(packing), 8) * (problem.prices == 0)
         packing = _with_empty_nodes(packing, unused)
-        trade = choose_trade(problem, packing, self._failed_trades, self._rng)
+        trade = self._trader.propose(packing)
         if trade is None:
             return None
         traded = trade.applied(packing)
         pods = np.flatnonzero((traded.nodes == NOWHERE) & (packing.nodes != NOWHERE))
-        steps = _PATIENCE * 2 ** self._failed_trades[trade.kind] + 2 * len(pods)
+        steps = _PATIENCE * 2 ** self._trader.failures[trade.kind] + 2 * len(pods)
         found = self._fit(traded, pods, steps, deadline)
-        if found is None:
-            self._failed_trades[trade.kind] += 1
+        self._trader.learn(trade, found is not None)
         return found
 
     def _fit(self, packing: Packing, pods: Indexes, steps: int, deadline: float) -> Packing | None:

@@ -23,6 +23,7 @@ class Trade:
     dropped: Indexes
     """The nodes to give up."""
     kind: TradeKind
+    saving: float
 
     def applied(self, packing: Packing) -> Packing:
         """Return the packing with the new nodes empty, and the pods of the dropped ones out."""
@@ -33,38 +34,57 @@ class Trade:
         return Packing(types, numbers[packing.nodes])
 
 
-def choose_trade(
-    problem: Problem, packing: Packing, failures: Counter[TradeKind], rng: np.random.Generator
-) -> Trade | None:
-    """Draw trades, and return the most promising of a kind that has seldom failed, if any."""
-    paid = loosest_first(problem, packing, rng)
-    paid = paid[problem.prices[packing.types[paid]] > 0]
-    if not len(paid):
-        return None
-    spare = problem.spare(packing)
-    for_sale = np.flatnonzero((spare > 0) & (problem.prices > 0))
-    dropped = paid[(rng.random((_DRAWS, 3)) ** 3 * len(paid)).astype(np.intp)]
-    added = rng.choice(np.append(for_sale, _NOTHING), (_DRAWS, 3))
-    added[rng.random(added.shape) < 0.5] = _NOTHING
-    # With nothing in return, nodes are given up one at a time.
-    alone = (added == _NOTHING).all(axis=1, keepdims=True)
-    dropped[:, 1:][alone | (rng.random((_DRAWS, 2)) < 0.5)] = _NOTHING
-    promises = _promises(problem, packing, np.append(packing.types, _NOTHING)[dropped], added)
-    best, record = None, 0.0
-    for draw in np.argsort(-promises, kind="stable"):
-        if promises[draw] <= record:
-            break
-        nodes, taken = (row[row != _NOTHING] for row in (dropped[draw], added[draw]))
-        kind = (tuple(sorted(packing.types[nodes].tolist())), tuple(sorted(taken.tolist())))
-        promise = promises[draw] * 0.25 ** failures[kind]
-        within_limits = (np.bincount(taken, minlength=len(spare)) <= spare).all()
-        if promise > record and within_limits and len(set(nodes)) == len(nodes):
-            best, record = Trade(nodes, kind), promise
-    return best
+class Trader:
+    """Proposes trades. Failures make it try other kinds, and smaller savings."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        self._problem, self._rng = problem, rng
+        self._ambition = np.inf
+        self.failures: Counter[TradeKind] = Counter()
+
+    def learn(self, trade: Trade, succeeded: bool) -> None:
+        """Take note of whether the pods fitted after a trade."""
+        if succeeded:
+            self._ambition = 2 * max(self._ambition, trade.saving)
+        else:
+            self._ambition = trade.saving / 2
+            self.failures[trade.kind] += 1
+
+    def propose(self, packing: Packing) -> Trade | None:
+        """Draw trades, and return the most promising, if any is possible."""
+        problem, rng = self._problem, self._rng
+        paid = loosest_first(problem, packing, rng)
+        paid = paid[problem.prices[packing.types[paid]] > 0]
+        if not len(paid):
+            return None
+        spare = problem.spare(packing)
+        for_sale = np.flatnonzero((spare > 0) & (problem.prices > 0))
+        dropped = paid[(rng.random((_DRAWS, 3)) ** 3 * len(paid)).astype(np.intp)]
+        added = rng.choice(np.append(for_sale, _NOTHING), (_DRAWS, 3))
+        added[rng.random(added.shape) < 0.5] = _NOTHING
+        # With nothing in return, nodes are given up one at a time.
+        alone = (added == _NOTHING).all(axis=1, keepdims=True)
+        dropped[:, 1:][alone | (rng.random((_DRAWS, 2)) < 0.5)] = _NOTHING
+        gone = np.append(packing.types, _NOTHING)[dropped]
+        savings, promises = _promises(problem, packing, gone, added)
+        promises /= np.maximum(savings / self._ambition, 1) ** 2
+        best, record = None, 0.0
+        for draw in np.argsort(-promises, kind="stable"):
+            if promises[draw] <= record:
+                break
+            nodes, taken = (row[row != _NOTHING] for row in (dropped[draw], added[draw]))
+            kind = (tuple(sorted(packing.types[nodes].tolist())), tuple(sorted(taken.tolist())))
+            promise = promises[draw] * 0.25 ** self.failures[kind]
+            within_limits = (np.bincount(taken, minlength=len(spare)) <= spare).all()
+            if promise > record and within_limits and len(set(nodes)) == len(nodes):
+                best, record = Trade(nodes, kind, float(savings[draw])), promise
+        return best
 
 
-def _promises(problem: Problem, packing: Packing, gone: Indexes, added: Indexes) -> Floats:
-    """For each draw of types, its saving over the strain that it adds, or 0 if it is no use."""
+def _promises(
+    problem: Problem, packing: Packing, gone: Indexes, added: Indexes
+) -> tuple[Floats, Floats]:
+    """For each draw of types, its saving, and that over the strain it adds (0 if of no use)."""
     prices = np.append(problem.prices, 0)
     capacities = np.pad(problem.capacities, ((0, 1), (0, 0)))
     saved = prices[gone].sum(axis=1) - prices[added].sum(axis=1)
@@ -77,7 +97,7 @@ def _promises(problem: Problem, packing: Packing, gone: Indexes, added: Indexes)
     strain = _strain(np.maximum(left, 0), demand) - _strain(slack, demand)
     # Without a floor, the tiniest saving that adds no strain would always win.
     floor = 0.2 * (np.abs(strain) @ useful) / max(useful.sum(), 1) + 1e-9
-    return np.where(useful, saved / (np.maximum(strain, 0) + floor), 0)
+    return saved, np.where(useful, saved / (np.maximum(strain, 0) + floor), 0)
 
 
 def _strain(slack: Floats, demand: Floats) -> Floats:
