@@ -64,7 +64,7 @@ def test_the_terminal_examples_work():
 
 
 def test_the_output_that_is_shown_is_real():
-    shown = dict(m for _, m in found(r"```console\n\$ (moorage place .*?)\n(.*?)```"))
+    shown = dict(m for _, m in found(r"```console\n\$ (moorage pla(?:ce|n) .*?)\n(.*?)```"))
     assert shown
     assert {command: in_a_terminal(command).stdout for command in shown} == shown
 

@@ -1,22 +1,25 @@
 """Plans that are carried out on a control plane with its controllers, and the page about them."""
 
+import http.client
+import json
 import os
 import re
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from moorage.kube.names import ZONE
 from tests.e2e.test_what_ifs import BUDGET, apply, deployment
-from tests.harness.moorage import Moorage
+from tests.harness.moorage import Moorage, saved
 from tests.harness.programs import KUBERNETES, conda_program, wait_for
 from tests.plans.scenes import bought, offer
 from tests.stories.cluster import Cluster
 from tests.stories.objects import node_of
-from tests.support import ROOT, affinity, node
+from tests.support import ROOT, affinity, node, pod
 
 AGENT = deployment("agent", "shop", None, "500m") | {"kind": "DaemonSet"}
 del AGENT["spec"]["replicas"]
@@ -72,7 +75,8 @@ def test_a_scale_up_and_a_scale_down_leave_every_pod_running(cluster, tmp_path):
 
 
 def test_the_page_goes_from_a_dump_to_each_answer(cluster, tmp_path):
-    scripts = re.findall(r"```sh\n(kubectl get .*?|moorage plan .*?)```", PAGE, re.DOTALL)
+    page = (ROOT / "docs" / "plans.md").read_text()
+    scripts = re.findall(r"```sh\n(kubectl get .*?|moorage plan .*?)```", page, re.DOTALL)
     kubectl = conda_program("kubectl", f"kubernetes-client={KUBERNETES}")
     folders = Path(kubectl).parent, Path(sys.executable).parent, os.environ["PATH"]
     environment = {"PATH": os.pathsep.join(map(str, folders)), "HOME": str(tmp_path)}
@@ -88,4 +92,26 @@ def test_the_page_goes_from_a_dump_to_each_answer(cluster, tmp_path):
     assert verdicts == ["", "VERDICTS"]
 
 
-PAGE = (ROOT / "docs" / "plans.md").read_text()
+@pytest.mark.parametrize("more", [{}, {"commit": True}], ids=["a what-if", "a commit"])
+def test_a_search_ends_when_its_client_leaves_and_the_verbs_answer_meanwhile(tmp_path, more):
+    # The pods add up to the room, but each node has an odd amount and each pod an even one.
+    nodes = [node(f"n{i}", "101") for i in range(60)]
+    pods = [pod(f"p{i}", str(cpu)) for i, cpu in enumerate([18, 20, 22, 26, 28, 34, 54] * 30)]
+    body = json.dumps({"pods": pods, "searchSeconds": 60, **more})
+    with Moorage(tmp_path, "--cluster", saved(tmp_path, nodes)) as moorage:
+        threads = Path(f"/proc/{moorage.popen.pid}/task")
+
+        def workers():
+            return [pid for each in threads.glob("*/children") for pid in each.read_text().split()]
+
+        with closing(http.client.HTTPConnection("127.0.0.1", moorage.port)) as connection:
+            connection.request("POST", "/v1/placements", body)
+            [worker] = wait_for(workers, "process for the search")
+            wait_for(lambda: cpu_seconds(worker) > 4, "search under way")
+            assert moorage.post("/filter", {"Pod": pod(), "NodeNames": ["n0"]})["NodeNames"]
+        wait_for(lambda: not workers(), "end of the search", 20)
+        assert moorage.http.get("/v1/status").json()["pods"] == 0
+
+
+def cpu_seconds(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().split()[13]) / os.sysconf("SC_CLK_TCK")

@@ -98,8 +98,24 @@ async def test_a_gang_gets_its_nodes_in_one_rack():
 
 async def test_without_pods_it_buys_for_those_that_are_pending():
     cluster = [node("old"), *running(app(replicas=9), ["old"] * 4 + ["-"] * 5), pod("bare", "3")]
-    answer = await buy(cluster)
+    answer = await buy([*cluster, pod("foreign", "3", schedulerName="another")])
     assert (answer["fits"], answer["price"], answer["placed"]) == (True, 2, 6)
+
+
+async def test_the_bound_allows_for_preemption_but_not_for_nodes_that_no_victim_can_use():
+    cluster = [node("old"), node("spot", "16", taints=[SPOT])]
+    cluster += running(app(name="low", replicas=4, each={"priority": -1}), ["old"] * 4)
+    assert (await buy(cluster, app(replicas=8)))["lowerBound"] == 2
+
+
+async def test_the_bound_does_not_count_scraps_of_room():
+    answer = await buy([node(f"n{i}", "5") for i in range(60)], app(cpu="3", replicas=70))
+    assert answer["lowerBound"] == answer["price"] == 6
+
+
+async def test_a_type_that_costs_nothing_is_bought_sparingly():
+    answer = await buy([], app(replicas=8), types=[offer("spare", 4, 0), LARGE])
+    assert (bought(answer), answer["price"]) == ({"spare": 2}, 0)
 
 
 async def test_it_buys_what_a_drain_and_a_rollout_need():
@@ -151,6 +167,7 @@ async def test_a_node_of_the_cluster_can_stand_for_its_type():
         ([SMALL | {"maximum": 1}], "nodeTypes[0].maximum: "),
         ([{"node": {}, "price": 1}], "nodeTypes[0].node"),
         ([{"node": pod(), "price": 1}], 'nodeTypes[0].node.kind: must be "Node"'),
+        ([offer("Big One", 1, 1)], 'nodeTypes[0].node.metadata.name: "Big One" is not a'),
         ([SMALL, SMALL], 'nodeTypes[1].node.metadata.name: "small" is the name of an earlier'),
     ],
 )

@@ -1,15 +1,5 @@
 """What `searchSeconds` adds. Its process is slow to start, so each test asks several things."""
 
-import http.client
-import json
-import random
-from contextlib import closing
-from pathlib import Path
-
-import pytest
-
-from tests.harness.moorage import Moorage, saved
-from tests.harness.programs import wait_for
 from tests.plans.scenes import bought, offer, rows
 from tests.simulation.scenes import app, running
 from tests.support import Service, node, pod
@@ -71,27 +61,3 @@ async def test_plans_are_cheaper():
 async def test_the_time_has_a_limit():
     reply = await Service(TWO).http.post("/v1/placements", json={"pods": [], "searchSeconds": 61})
     assert (reply.status_code, reply.json()["detail"][:14]) == (422, "searchSeconds:")
-
-
-@pytest.mark.parametrize("more", [{}, {"commit": True}], ids=["a what-if", "a commit"])
-def test_a_search_ends_when_its_client_leaves_and_the_verbs_answer_meanwhile(tmp_path, more):
-    draw = random.Random(0)
-    nodes = [node(f"n{i}", "100", "100Gi") for i in range(60)]
-    pods = [pod(f"p{i}", str(draw.randint(20, 45))) for i in range(180)]
-    for each in pods:
-        each["spec"]["containers"][0]["resources"]["requests"]["memory"] = (
-            f"{draw.randint(20, 45)}Gi"
-        )
-    body = json.dumps({"pods": pods, "searchSeconds": 60, **more})
-    with Moorage(tmp_path, "--cluster", saved(tmp_path, nodes)) as moorage:
-        threads = Path(f"/proc/{moorage.popen.pid}/task")
-
-        def workers():
-            return [pid for each in threads.glob("*/children") for pid in each.read_text().split()]
-
-        with closing(http.client.HTTPConnection("127.0.0.1", moorage.port)) as connection:
-            connection.request("POST", "/v1/placements", body)
-            wait_for(workers, "a process for the search")
-            assert moorage.post("/filter", {"Pod": pod(), "NodeNames": ["n0"]})["NodeNames"]
-        wait_for(lambda: not workers(), "the end of the search", 20)
-        assert moorage.http.get("/v1/status").json()["pods"] == 0

@@ -7,8 +7,6 @@ from moorage.cli.usage_text import print_usage_change
 from moorage.cli.verdict import outcome_of, workload_rows
 from moorage.documents.faults import Json, printable
 
-_ROUNDING = 1e-5  # The bound is lowered a little, so that rounding cannot make it too high.
-
 
 def print_headroom(answer: Json, most: int | None, *, at_least: int) -> None:
     """Print how many more copies fit, and why the next does not."""
@@ -83,7 +81,7 @@ def _outcome(answer: Json) -> str:
 
 
 def _gap(price: float, bound: float) -> str:
-    if (gap := price - bound) <= price * _ROUNDING:
+    if (gap := price - bound) <= 0:
         return f"Lower bound: {_price(price)}, so no plan is cheaper."
     share = f" ({gap / bound:.1%})" if bound else ""
     return f"Lower bound: {_price(bound)}. This plan costs {_price(gap)}{share} more."

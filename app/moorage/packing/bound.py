@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from moorage.packing.fluid import FEW_TYPES
-from moorage.packing.measures import Rule, rules
+from moorage.packing.measures import Rule, rules, seats
 from moorage.packing.problem import Floats, Indexes, Problem
 from moorage.packing.shapes import Shapes, simplified
 from moorage.packing.solver import Program
@@ -34,10 +34,11 @@ def lower_bound(problem: Problem) -> float:
         price = _cheapest_mix(shapes.problem, rules(shapes))
     else:
         easier = _with_few_types(shapes)
-        # Merging hides the bargains among the types, which the plain totals still see.
+        # Merging hides the bargains among the types, and the scraps of room on free nodes.
         totals = map(Rule, shapes.problem.capacities.T, shapes.requests @ shapes.counts)
         price = max(
-            _cheapest_mix(easier.problem, rules(easier)), _cheapest_mix(shapes.problem, totals)
+            _cheapest_mix(easier.problem, rules(easier)),
+            _cheapest_mix(shapes.problem, [*totals, *seats(shapes)]),
         )
     return _rounded_up(price, problem.prices) if 0 < price < math.inf else price
 

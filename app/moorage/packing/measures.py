@@ -16,6 +16,7 @@ from moorage.packing.problem import Floats
 from moorage.packing.shapes import Shapes
 
 _LARGE_SHAPES = 512
+_SEATED_SHAPES = 24
 _PATTERNS = 20_000
 """How many patterns of large pods may be listed."""
 
@@ -35,6 +36,21 @@ def rules(shapes: Shapes) -> Iterator[Rule]:
     yield from measures.slots()
     yield from measures.fluid()
     yield from measures.large_pods()
+
+
+def seats(shapes: Shapes) -> Iterator[Rule]:
+    """Yield, for the bulkiest shapes, how many pods at least so large each type holds.
+
+    These are quick for any number of types.
+    """
+    problem = shapes.problem
+    for shape in np.argsort(-shapes.sizes * shapes.counts, kind="stable")[:_SEATED_SHAPES]:
+        request = shapes.requests[:, shape]
+        as_large = (shapes.requests >= request[:, None]).all(axis=0)
+        is_allowed = problem.allowed[np.unique(shapes.groups[as_large])].any(axis=0)
+        held = problem.capacities[:, request > 0] // request[request > 0]
+        count = float(shapes.counts[as_large].sum())
+        yield Rule(held.min(axis=1, initial=count) * is_allowed, count)
 
 
 class _Measures:

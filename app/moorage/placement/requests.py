@@ -26,6 +26,7 @@ from moorage.kube.names import is_dns_label
 from moorage.kube.node import Node
 from moorage.kube.operators import Operators
 from moorage.kube.type_meta import WORKLOADS, describe, holds_pods, identify, wrong_api_version
+from moorage.kube.validation.formats import DNS_SUBDOMAIN
 from moorage.placement.bodies import (
     PLAN_REQUESTS,
     ExplainRequest,
@@ -105,6 +106,8 @@ def node_types_in(body: NodeTypes) -> list[NodeType]:
                 raise invalid("must be one Node")
             if (name := nodes[0].name) in types:
                 raise invalid(f"{shown(name)} is the name of an earlier type", "metadata", "name")
+            if rule := DNS_SUBDOMAIN.problem(name):
+                raise invalid(f"{shown(name)} is not a node's name: {rule}", "metadata", "name")
         types[name] = NodeType(nodes[0], each.price, each.most)
     return list(types.values())
 

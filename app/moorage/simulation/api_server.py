@@ -120,6 +120,11 @@ class ApiServer:
             self._stored[kind.name, key] = StoredWorkload.of(kept, self.warnings.append)
         return self._stored[kind.name, key]
 
+    def schedules(self, pod: Pod) -> bool:
+        """Whether a pending pod's scheduler is one that is simulated."""
+        name = pod.spec.get("schedulerName") or DEFAULT_NAME
+        return name == DEFAULT_NAME or name in self.profiles
+
     def claim_for_queue(self, pods: Iterable[Pod]) -> list[Member]:
         """Return those of the state's pending pods that have yet to be queued, oldest first."""
         members = []
@@ -127,13 +132,13 @@ class ApiServer:
             if pod.key in self._queued or pod.terminating:
                 continue
             self._queued.add(pod.key)
-            member, manifest = self.member(pod), pod.manifest
-            name = manifest["spec"].get("schedulerName") or DEFAULT_NAME
-            if name == DEFAULT_NAME or name in self.profiles:
+            member = self.member(pod)
+            if self.schedules(pod):
                 # Before all that a simulation makes, whatever the date.
                 member.arrival = int(pod.created) - _FAR_FUTURE
                 members.append(member)
             else:
+                name = pod.spec["schedulerName"]
                 member.message = f'it waits for the scheduler "{name}", which is not simulated'
         return sorted(members, key=lambda member: (member.arrival, member.pod.key))
 

@@ -81,9 +81,9 @@ class Simulation:
         return [each.pod for each in members]
 
     def report_pending(self) -> None:
-        """Have the answer tell of the pods that were pending, as if they had been asked for."""
+        """Have the answer tell of the pods that were pending, unless another scheduler has them."""
         for pod in list(self.api.sandbox.writable().pending.values()):
-            if not pod.terminating:
+            if not pod.terminating and self.api.schedules(pod):
                 self._controllers.involve(self.api.member(pod))
 
     def ignore_pending(self) -> None:

@@ -42,18 +42,13 @@ class Emptying:
     @classmethod
     async def of(cls, simulation: Simulation, candidates: Sequence[str]) -> Self:
         """Try to empty the candidates, in this order."""
-        cluster, api, time_slice = simulation.cluster, simulation.api, TimeSlice()
-        rows, wanted, homes = [cluster.table.row_of[name] for name in candidates], [], []
-        successors: dict[Hashable, Placement] = {}
-        for row in rows:
-            await time_slice.yield_if_spent()
-            for pod in filter(must_move, cluster.table.nodes[row].pods):
-                if not (new := successors.get(kind := likeness(pod))):
-                    twin = _successor(pod)
-                    new = successors[kind] = Placement(twin, api.profile_of(twin))
-                wanted.append(Wanted(new.pod, new.profile, pod.key, kind))
-                homes.append(row)
-        await look_up_all(successors.values())
+        table = (cluster := simulation.cluster).table
+        rows = [table.row_of[name] for name in candidates]
+        pods = [pod for row in rows for pod in table.nodes[row].pods if must_move(pod)]
+        wanted, homes = (
+            await successors_of(pods, simulation),
+            [table.row_of[p.node_name] for p in pods],
+        )
         model = await Model.of(wanted, cluster, [node.name for node in cluster.table.nodes])
         arguments = model.problem, np.array(homes, np.intp), rows
         first = await anyio.to_thread.run_sync(evacuate, *arguments, abandon_on_cancel=True)
@@ -111,8 +106,15 @@ class Emptying:
         return moved
 
 
-def _successor(pod: Pod) -> Pod:
-    """Under the pod's own name, so that the filters leave its old self out."""
-    successor = Pod(Template.like(pod).manifest)
-    successor.owner_selector = pod.owner_selector
-    return successor
+async def successors_of(pods: Sequence[Pod], simulation: Simulation) -> list[Wanted]:
+    """Return what would replace each of some running pods, were it evicted."""
+    successors, wanted, time_slice = dict[Hashable, Placement](), [], TimeSlice()
+    for pod in pods:
+        await time_slice.yield_if_spent()
+        if not (new := successors.get(kind := likeness(pod))):
+            twin = Pod(Template.like(pod).manifest)  # By its name, the filters leave out the old.
+            twin.owner_selector = pod.owner_selector
+            new = successors[kind] = Placement(twin, simulation.api.profile_of(twin))
+        wanted.append(Wanted(new.pod, new.profile, pod.key, kind))
+    await look_up_all(successors.values())
+    return wanted

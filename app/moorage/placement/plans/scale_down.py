@@ -149,7 +149,10 @@ class _Seller:
         """Tell of one of the node's own pods, if any is among those that would not run."""
         own = {pod.key for pod in self._nodes[name].pods}
         rows = [row for row in failed.outcome.placements if not row["node"]]
-        if row := next((row for row in rows if row["pod"] in own), rows[0] if rows else None):
+        waiting = {pod.key for pod in self._newly_waiting(failed)}
+        # A pod that waits is the cause, and one that its budget then holds back is the effect.
+        rows.sort(key=lambda row: (row["pod"] not in waiting, row["pod"] not in own))
+        if row := next(iter(rows), None):
             detail = f" ({row['detail']})" if row["detail"] else ""
             return f"without it, {row['pod']} would not run: {row['message'].rstrip('.')}{detail}"
         for workload in failed.outcome.workloads.values():

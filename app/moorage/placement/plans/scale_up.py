@@ -1,6 +1,7 @@
 """The scale-up plan: which nodes to buy, so that everything runs."""
 
 import asyncio
+import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -72,7 +73,7 @@ class _Buyer:
             return best, 0
         await self._catalogue.take_samples()
         model = await self._shopping.model_of(best.trial)
-        bound = await bound_of(model.relaxed)
+        bound = float(f"{await bound_of(model.relaxed):.8g}")  # It is a hair low, to be safe.
         searching = asyncio.create_task(self._search(model, bound))
         try:
             best = await self._unaided(best, model, bound)
@@ -83,7 +84,7 @@ class _Buyer:
         if best.trial.shortfall:
             self._shopping.explain(best.trial, best.mix)
             bound = min(bound, best.price)
-        return best, round(bound, 9)
+        return best, best.price if math.isclose(bound, best.price, rel_tol=1e-6) else bound
 
     async def _unaided(self, best: _Plan, model: Model, bound: float) -> _Plan:
         first = self._shopping.mix_of(await quick_packing(model.problem), model.problem)

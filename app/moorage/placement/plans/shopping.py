@@ -7,17 +7,17 @@ import numpy as np
 
 from moorage.framework.cycle import filter_nodes
 from moorage.framework.detail import detail_of
-from moorage.kube.pod import Pod
 from moorage.packing.problem import Packing, Problem
 from moorage.placement.plans.catalogue import Catalogue, Mix
+from moorage.placement.plans.relaxing import with_room_to_move
 from moorage.placement.plans.trials import Trial
 from moorage.simulation.controllers.daemon_set import node_of
-from moorage.simulation.nodes import belongs_to_its_node
-from moorage.simulation.search.demand import Wanted, demand_of, emptied_of
-from moorage.simulation.search.model import Model, requests_of
+from moorage.simulation.search.demand import demand_of, emptied_of
+from moorage.simulation.search.model import Model
 from moorage.simulation.search.worker import quick_packing
 
 _MOST_TYPES_NAMED = 5
+_NEXT_TO_NOTHING = 1e-6
 
 
 class Shopping:
@@ -32,8 +32,8 @@ class Shopping:
         fork = self._catalogue.with_samples(emptied_of(involved, cluster))
         names = [*(node.name for node in cluster.table.nodes), *self._catalogue.samples]
         model = await Model.of(list(demand_of(involved)), fork, names)
-        relaxed = _placeable(self._for_sale(_with_room_to_move(model, trial)))
-        return replace(model, problem=self._for_sale(model.problem), relaxed=relaxed)
+        relaxed = self._for_sale(await with_room_to_move(model, trial.simulation, fork))
+        return replace(model, problem=self._to_pack(model.problem), relaxed=_placeable(relaxed))
 
     def mix_of(self, packing: Packing, problem: Problem) -> Mix:
         """Return the nodes that a packing buys."""
@@ -52,7 +52,7 @@ class Shopping:
         model = await Model.of(
             wanted, catalogue.with_samples(simulation.cluster), catalogue.samples
         )
-        problem = self._for_sale(model.problem, mix)
+        problem = self._to_pack(model.problem, mix)
         more = list(self.mix_of(await quick_packing(problem), problem))
         # Pods that were pending can take the room of a new node's DaemonSets.
         daemons = (m for c in simulation.involved if c.follows_nodes for m in c.up_to_date())
@@ -83,7 +83,13 @@ class Shopping:
     def _why(self, at: int, mix: Mix) -> str:
         if mix[at] >= (most := self._catalogue.types[at].most):
             return f"its max of {most} is reached"
-        return self._catalogue.unusable.get(at, "more of it were tried, and the pod still waited")
+        return self._catalogue.unusable.get(at, "adding some did not get the pod a node")
+
+    def _to_pack(self, problem: Problem, bought: Sequence[int] = ()) -> Problem:
+        """A packing takes a node that costs nothing for one that exists, and spreads over those."""
+        problem = self._for_sale(problem, bought)
+        problem.prices[-self._count :].clip(_NEXT_TO_NOTHING, out=problem.prices[-self._count :])
+        return problem
 
     def _for_sale(self, problem: Problem, bought: Sequence[int] = ()) -> Problem:
         types, prices, limits = self._catalogue.types, problem.prices.copy(), problem.limits.copy()
@@ -91,34 +97,6 @@ class Shopping:
         limits[-self._count :] = np.array([each.most for each in types]) - (bought or 0)
         limits[[at - self._count for at in self._catalogue.unusable]] = 0
         return replace(problem, prices=prices, limits=limits)
-
-
-def _with_room_to_move(model: Model, trial: Trial) -> Problem:
-    """In another plan, other pending pods may get no node, and preemption may move lesser ones."""
-    problem, simulation = model.relaxed, trial.simulation
-    highest = max((each.pod.priority for each in model.wanted), default=0)
-    own = {member.pod.key for controller in simulation.involved for member in controller.members}
-    own -= {m.pod.key for c in simulation.involved for m in c.up_to_date() if m.was_running}
-    capacities, movable = problem.capacities.copy(), list[Pod]()
-    for at, node in enumerate(simulation.cluster.table.nodes):
-        others = [pod for pod in node.pods if pod.key not in own]
-        optional = [pod for pod in others if pod.key in simulation.api.sandbox.start.pending]
-        lesser = [pod for pod in others if pod.priority < highest and pod not in optional]
-        if optional or lesser:
-            capacities[at] += requests_of(optional + lesser, model.resources).sum(axis=0)
-            movable += (p for p in lesser if not (p.terminating or belongs_to_its_node(p)))
-    groups = np.where([_outranked(each, highest) for each in model.wanted], 0, problem.groups)
-    return replace(
-        problem,
-        requests=np.vstack([problem.requests, requests_of(movable, model.resources)]),
-        groups=np.append(groups, np.zeros(len(movable))).astype(np.intp),
-        capacities=capacities,
-    )
-
-
-def _outranked(wanted: Wanted, highest: int) -> bool:
-    """It may be a victim's replacement, and the victim may stay where no new pod could go."""
-    return wanted.pod.priority < highest
 
 
 def _placeable(problem: Problem) -> Problem:

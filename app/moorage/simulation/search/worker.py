@@ -1,5 +1,7 @@
 """Packing away from the event loop, so that the verbs do not wait for it."""
 
+import asyncio
+import os
 import time
 
 import anyio
@@ -25,4 +27,6 @@ async def best_packing(
 ) -> Packing:
     """Search for so long in another process, which is killed if the caller is cancelled."""
     arguments = problem, time.time() + seconds, start, bound
+    # A process that is cancelled as it starts is never ended, so one is first started for the pool.
+    await asyncio.shield(anyio.to_process.run_sync(os.getpid))
     return await anyio.to_process.run_sync(search_until, *arguments, cancellable=True)

@@ -9,9 +9,6 @@ import { banner, drawWorkload, isTroubled, steps, tally, workloads } from "./ver
 
 export const PLANS = { headroom, "scale-up": scaleUp, "scale-down": scaleDown, outage };
 
-// The bound is lowered a little, so that rounding cannot make it too high.
-const ROUNDING = 1e-5;
-
 const price = (amount) => number(amount, 6);
 
 /** Return a sentence that starts with what the form supposes, if it supposes anything. */
@@ -51,7 +48,7 @@ function purchases({ fits, nodeTypes, addNodes, price: total, lowerBound }) {
       el("td.figure", {}, price(cost)));
   const gap = total - lowerBound;
   const share = lowerBound > 0 ? ` (${number((100 * gap) / lowerBound, 1)}%)` : "";
-  const bound = gap <= total * ROUNDING
+  const bound = gap <= 0
     ? `The lower bound is ${price(total)}, so no plan is cheaper.`
     : `No plan can cost less than ${price(lowerBound)}. This one costs ${price(gap)}${share} more.`;
   return [
