@@ -51,7 +51,7 @@ def test_a_scale_up_and_a_scale_down_leave_every_pod_running(cluster, tmp_path):
     database = deployment("database", "shop", 5, "1")
     database["spec"]["template"]["spec"]["affinity"] = affinity({"app": "database"}, anti=True)
     workloads = [database, deployment("batch", "shop", 30, "1")]
-    types = [offer("small", 4, 1), offer("large", 16, 3)]
+    types = [offer("small", 4, 1), offer("large", 16, 2)]
     with Moorage(tmp_path, "--kubeconfig", cluster.plane.kubeconfig) as moorage:
         plan = moorage.post("/v1/plans/scale-up", {"pods": workloads, "nodeTypes": types})
         assert (plan["fits"], bought(plan)) == (True, {"large": 2})
@@ -89,7 +89,8 @@ def test_the_page_goes_from_a_dump_to_each_answer(cluster, tmp_path):
         )
         assert (done.returncode, done.stderr) == (0, ""), script
         verdicts.append(done.stdout.partition("\n")[0])
-    assert verdicts == ["", "VERDICTS"]
+    assert verdicts[:2] == ["", "Headroom: 3 more copies fit."]
+    assert [each.split()[0] for each in verdicts[2:]] == ["Buy", "Remove", "Survives:"]
 
 
 @pytest.mark.parametrize("more", [{}, {"commit": True}], ids=["a what-if", "a commit"])

@@ -31,6 +31,12 @@ async def test_the_emptiest_nodes_go_and_their_daemon_sets_with_them():
     ]
 
 
+async def test_a_node_counts_as_large_by_the_resource_that_is_scarce():
+    nodes = [*(node(name, "4", "32Gi") for name in "abc"), node("large", "16", "1Gi")]
+    answer = await sell([*nodes, *running(app(replicas=12), "abc" * 4)])
+    assert answer["removeNodes"] == ["a", "b", "c"]
+
+
 async def test_the_dearest_node_goes_and_an_unpriced_one_is_warned_of():
     nodes = [node(name, labels={TYPE: name}) for name in "abc"]
     answer = await sell([*nodes, *running(app(replicas=6), "abbbcc")], prices={"a": 1, "b": 2.5})

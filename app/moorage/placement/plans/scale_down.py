@@ -82,14 +82,14 @@ class _Seller:
             TimeSlice(),
             dict[str, float](),
         )
-        totals = {r: sum(n.allocatable.get(r, 0) for n in self._nodes.values()) for r in _SIZED_BY}
+        worth = _worth_of_a_unit(list(self._nodes.values()))
         for name, node in self._nodes.items():
             await time_slice.yield_if_spent()
             if cause := keeping.cause(node):
                 self.kept[name] = cause
             else:
                 amounts = (node.allocatable, node.requested)
-                cost[name] = sum(a.get(r, 0) / (totals[r] or 1) for a in amounts for r in totals)
+                cost[name] = sum(a.get(r, 0) * each for a in amounts for r, each in worth.items())
         return sorted(cost, key=lambda name: (-self.price([name]) / (cost[name] or 1e-9), name))
 
     async def _keep_some(self, names: list[str]) -> None:
@@ -165,6 +165,15 @@ class _Seller:
     def _newly_waiting(self, trial: Trial) -> list[Pod]:
         """A pod that was pending has no row in a what-if, but must not lose its room either."""
         return [each.pod for each in trial.simulation.waiting() if each.pod.key not in self._waited]
+
+
+def _worth_of_a_unit(nodes: list[Node]) -> dict[str, float]:
+    """The fuller the cluster is of a resource, the more a node's share of it is worth."""
+    room, used = Counter[str](), Counter[str]()
+    for node in nodes:
+        room.update(node.allocatable)
+        used.update(node.requested)
+    return {name: used[name] / total**2 for name, total in room.items() if total}
 
 
 def _type_of(node: Node) -> str:
