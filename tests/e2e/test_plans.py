@@ -107,8 +107,7 @@ def test_a_search_ends_when_its_client_leaves_and_the_verbs_answer_meanwhile(tmp
 
         with closing(http.client.HTTPConnection("127.0.0.1", moorage.port)) as connection:
             connection.request("POST", "/v1/placements", body)
-            [worker] = wait_for(workers, "process for the search")
-            wait_for(lambda: cpu_seconds(worker) > 4, "search under way")
+            wait_for(lambda: any(cpu_seconds(each) > 4 for each in workers()), "search under way")
             assert moorage.post("/filter", {"Pod": pod(), "NodeNames": ["n0"]})["NodeNames"]
         wait_for(lambda: not workers(), "end of the search", 20)
         assert moorage.http.get("/v1/status").json()["pods"] == 0
