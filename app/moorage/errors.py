@@ -51,11 +51,19 @@ class BindUncertain(SchedulingError):
 
 
 class NotStored(BindRefused):
-    """The state file could not be written, so nothing changed."""
+    """The state could not be written, so nothing changed."""
 
 
 class Conflict(SchedulingError):
     """The request is at odds with the state, or the state belongs to Kubernetes."""
+
+
+class NotFound(SchedulingError):
+    """There is no such object."""
+
+
+class Expired(SchedulingError):
+    """The changes since that resourceVersion are no longer known, so list again."""
 
 
 class TooBusy(SchedulingError):

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from moorage.api.metrics import Metrics
-from moorage.api.routes import about, extender, gangs, objects, page, questions
+from moorage.api.routes import about, extender, gangs, lists, objects, page, questions, resources
 from moorage.api.server.access import Access, AccessMiddleware
 from moorage.api.wire import contract
 from moorage.api.wire.replies import handle
@@ -38,6 +38,8 @@ def create_app(service: Service, metrics: Metrics, access: Access) -> FastAPI:
     questions.install(app, service, metrics)
     extender.install(app, service, metrics)
     app.include_router(objects.router(service))
+    app.include_router(lists.router(service))
+    app.include_router(resources.router(service))
     app.include_router(gangs.router(service))
     app.include_router(about.router(service))
     app.include_router(about.health_router(service, metrics))

@@ -107,6 +107,22 @@ class Metrics(Collector):
         ):
             yield GaugeMetricFamily(f"moorage_{name}", text, float(value))
         yield CounterMetricFamily("moorage_wakes", "Refused pods woken.", wakes)
+        if (store := service.store) and (writer := service.writer):
+            for name, text, count in (
+                (
+                    "waiting_commits",
+                    "Commits that wait for room, on any replica.",
+                    len(writer.line),
+                ),
+                ("watches", "Open watches.", store.events.watch_count),
+            ):
+                yield GaugeMetricFamily(f"moorage_{name}", text, count)
+            expired = CounterMetricFamily(
+                "moorage_leases_expired", "Leases ended.", labels=["resource"]
+            )
+            for resource, count in writer.expiry.expired.items():
+                expired.add_metric([resource], count)
+            yield expired
         reloads = CounterMetricFamily("moorage_reloads", "Reloads tried.", labels=["outcome"])
         for outcome in ("ok", "error"):
             reloads.add_metric([outcome], service.reloads[outcome])

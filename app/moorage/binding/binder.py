@@ -149,7 +149,7 @@ class Binder:
     async def bind_one(self, placement: Placement, deadline: float) -> None:
         """Bind a pod as a group of one, or raise SchedulingError. Repeating a call is safe."""
         pod, bound_to = placement.pod, placement.node
-        async with self.lock([pod.key], deadline) as lock:
+        async with self._target.turn(), self.lock([pod.key], deadline) as lock:
             await self._settle(lock, pod.key, successor=pod)
             self.forget(pod.key)
             known = self._cluster.pod(pod.key)
@@ -170,7 +170,7 @@ class Binder:
         if self._target.binds_on_send:  # The watch shows it, and any earlier hold must stand.
             await self._target.send(hold)
             return
-        async with self.lock([pod.key]):
+        async with self._target.turn(), self.lock([pod.key]):
             self.forget(pod.key)
             known = self._cluster.pod(pod.key)
             if known and known.node_name and known.is_same(pod):

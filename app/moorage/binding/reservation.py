@@ -23,7 +23,8 @@ class Reservation:
         """Hold the pod on a node that has just passed filter, before anything else can run."""
         self.placement, self.node = placement, node
         self.pod, self.profile = pod, profile = placement.pod, placement.profile
-        self.hold = placement.hold = hold_for(profile, cluster, state, pod, node)
+        hold = hold_for(profile, cluster, state, pod, node)
+        self.hold = placement.hold = hold._replace(lease_seconds=placement.lease_seconds)
         self.failure: SchedulingError | None = None
         self.is_bound = False
         self.may_be_bound = False

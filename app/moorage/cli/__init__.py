@@ -9,6 +9,7 @@ from moorage.cli import logs
 from moorage.cli.check import check
 from moorage.cli.compare import compare
 from moorage.cli.convert import convert
+from moorage.cli.copy_state import copy_state
 from moorage.cli.place import explain, place
 from moorage.cli.plan import plan
 from moorage.cli.scheduler_config import scheduler_config
@@ -30,6 +31,6 @@ def _prepare_output() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-for command in (serve, explain, place, compare, check, convert, scheduler_config):
+for command in (serve, explain, place, compare, check, convert, scheduler_config, copy_state):
     app.command()(command)
 app.add_typer(plan, name="plan")

@@ -16,6 +16,7 @@ from moorage.placement.spec import PlacementSpec
 from moorage.service.assembly import Options, assemble_with
 from moorage.service.service import Service
 from moorage.simulation.placement import Progress
+from moorage.stores.locations import file_of
 
 DOES_NOT_FIT = 1
 LIST_SECONDS = 120
@@ -34,8 +35,9 @@ async def ready_service_with(
     options: Options, *others: Source
 ) -> AsyncIterator[tuple[Service, list[Profiles]]]:
     """Like `ready_service`, with the profiles of other configurations for the same state."""
-    if options.state and not (options.state.exists() or options.demo or options.cluster):
-        raise invalid(f"{options.state} does not exist; seed it with --cluster", "--state")
+    file = file_of(options.state) if options.state else None
+    if file and not (file.exists() or options.demo or options.cluster):
+        raise invalid(f"{file} does not exist; seed it with --cluster", "--state")
     service, beside = await assemble_with(options, others)
     async with service:
         for _ in range(LIST_SECONDS * 20):

@@ -91,7 +91,12 @@ def _state_flags(
     ] = None,
     demo: Annotated[bool, _state("--demo", "A made-up cluster with three profiles.")] = False,
     state: Annotated[
-        Path | None, _state("--state", "Keep standalone state in this SQLite file.")
+        str | None,
+        _state(
+            "--state",
+            "Keep standalone state in this SQLite file, or at a postgresql:// URL.",
+            metavar="FILE|URL",
+        ),
     ] = None,
 ) -> Options:
     return Options(

@@ -26,6 +26,7 @@ class Hold(NamedTuple):
     """What it assumes, such as its new claims. They are stored with it, or go with it."""
     annotations: Mapping[str, str] = MappingProxyType({})
     """Those that plugins added to the pod."""
+    lease_seconds: float = 0
 
 
 class Ending(Enum):

@@ -8,7 +8,12 @@ from pydantic.alias_generators import to_camel
 from moorage.documents.faults import Json
 from moorage.kube import object_schema, schema
 from moorage.kube.names import ZONE
-from moorage.placement.spec import MAX_CHANGED_NODES, MAX_SEARCH_SECONDS
+from moorage.placement.spec import (
+    MAX_CHANGED_NODES,
+    MAX_LEASE_SECONDS,
+    MAX_SEARCH_SECONDS,
+    MAX_WAIT_SECONDS,
+)
 
 MAX_NODE_TYPES = 200
 
@@ -71,6 +76,12 @@ class PlacementRequest(WhatIf):
 
     commit: bool | None = Field(False, description="Hold the capacity. Standalone only.")
     all_or_nothing: bool | None = False
+    lease_seconds: float | None = Field(
+        0, ge=0, le=MAX_LEASE_SECONDS, description="The pods are released unless renewed so often."
+    )
+    wait_seconds: float | None = Field(
+        0, ge=0, le=MAX_WAIT_SECONDS, description="How long a commit waits for room for all of it."
+    )
     search_seconds: _SearchSeconds = 0
 
 

@@ -10,8 +10,9 @@ from moorage.framework.explain import explain
 from moorage.framework.external_data import look_up
 from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profiles
+from moorage.kube.node_health import by_its_conditions
 from moorage.placement.spec import NodeSelection, PlacementSpec
-from moorage.sdk import Json
+from moorage.sdk import Json, Node
 from moorage.simulation.admission import Refused
 from moorage.simulation.outcome import Outcome
 from moorage.simulation.placement import Progress
@@ -35,7 +36,7 @@ async def simulation_for(
     cluster, time_slice = Cluster(features=profiles.features), TimeSlice()
     for each in spec.cluster:
         await time_slice.yield_if_spent()
-        cluster.put(each)
+        cluster.put(by_its_conditions(each) if isinstance(each, Node) else each)
     return Simulation(cluster, profiles, spec.profile)
 
 

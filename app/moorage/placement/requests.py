@@ -203,6 +203,8 @@ class _Reader:
         match body:
             case PlacementRequest():
                 spec.commit, spec.all_or_nothing = bool(body.commit), bool(body.all_or_nothing)
+                spec.lease_seconds = body.lease_seconds or 0
+                spec.wait_seconds = body.wait_seconds or 0
             case NodeTypes():
                 spec.node_types = node_types_in(body)
             case Prices():

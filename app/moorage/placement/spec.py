@@ -15,6 +15,8 @@ from moorage.simulation.workloads import Workload
 
 MAX_CHANGED_NODES = 20_000
 MAX_SEARCH_SECONDS = 60
+MAX_WAIT_SECONDS = 3600
+MAX_LEASE_SECONDS = 365 * 86_400
 
 _SELECTOR_PREFIX = "labelSelector:"
 
@@ -55,6 +57,8 @@ class PlacementSpec:
     add_nodes: list[Node] = field(default_factory=list)
     remove_nodes: list[str | NodeSelection] = field(default_factory=list)
     fail_nodes: list[str | NodeSelection] = field(default_factory=list)
+    lease_seconds: float = 0
+    wait_seconds: float = 0
     search_seconds: float = 0
     node_types: list[NodeType] = field(default_factory=list)
     """For a scale-up plan."""
@@ -93,6 +97,11 @@ def checked(spec: PlacementSpec) -> PlacementSpec:
     for name, count in zip(("addNodes", "removeNodes", "failNodes"), changed, strict=True):
         if count > MAX_CHANGED_NODES:
             raise too_many(count, "nodes", MAX_CHANGED_NODES, name)
+    for name, seconds in (("leaseSeconds", spec.lease_seconds), ("waitSeconds", spec.wait_seconds)):
+        if seconds and not spec.commit:
+            raise invalid("needs commit, since a question holds nothing", name)
+    if spec.wait_seconds and spec.search_seconds:
+        raise invalid("cannot go with searchSeconds", "waitSeconds")
     if spec.commit:
         if spec.cluster is not None or spec.changes_nodes:
             others = "cluster, addNodes, removeNodes or failNodes"

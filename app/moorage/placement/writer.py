@@ -1,4 +1,4 @@
-"""Requests that change standalone state: commits, releases, and nodes that come and go."""
+"""Commits: pods that are placed for good in standalone state."""
 
 from itertools import filterfalse
 
@@ -13,11 +13,15 @@ from moorage.framework.history import History
 from moorage.framework.profile import Profiles
 from moorage.kube import kinds
 from moorage.kube.manifests import Resource
-from moorage.kube.resource_claims import claims_of, pod_claims, released
-from moorage.kube.volumes import Claim
+from moorage.kube.node_health import readiness
+from moorage.kube.resource_claims import claims_of
+from moorage.placement.expiry import Expiry
 from moorage.placement.placer import answer_for
+from moorage.placement.records import Records
+from moorage.placement.release import claim_locks
 from moorage.placement.spec import PlacementSpec
-from moorage.sdk import Json, Node, Pod
+from moorage.placement.waiting.line import Line, Rank
+from moorage.sdk import Json, Pod
 from moorage.simulation.batch import Batch, admit
 from moorage.simulation.gangs import by_gang
 from moorage.simulation.placement import (
@@ -29,8 +33,11 @@ from moorage.simulation.placement import (
 )
 from moorage.simulation.search.assignment import Assignment
 from moorage.simulation.search.fitting import assignment_for
-from moorage.stores.interfaces import Change
+from moorage.stores.interfaces import Change, Lease
+from moorage.stores.rows import key_of
 from moorage.stores.standalone import Standalone
+
+ALREADY_PLACED = "already placed"
 
 
 class Writer:
@@ -40,20 +47,49 @@ class Writer:
         self, cluster: Cluster, store: Standalone, binder: Binder, history: History
     ) -> None:
         self._cluster, self._store, self._binder, self._history = cluster, store, binder, history
+        self.records = Records(cluster, store, binder)
+        self.expiry = Expiry(cluster, store, binder, self.records)
+        self.line = Line(cluster)
 
     async def commit(
         self, spec: PlacementSpec, profiles: Profiles, progress: Progress | None = None
     ) -> Json:
         """Place a request's pods for good, and return the answer of `/v1/placements`."""
         profiles.select(spec.profile)
-        batch = await admit(spec.workloads, spec.objects, self._cluster, profiles, spec.profile)
-        if profiles.has_lookups:
-            await look_up_all(batch.placements)
         if spec.search_seconds:
+            await self._store.catch_up()
+            batch = await self._admitted(spec, profiles, None)
             assignment = await assignment_for(batch, self._cluster, spec.search_seconds)
             with anyio.CancelScope(shield=True):  # The search may be stopped, but this may not.
-                return await self._commit(spec, batch, assignment, progress)
-        return await self._commit(spec, batch, None, progress)
+                batch = await self.place(spec, profiles, progress, assignment=assignment)
+                return answer_for(spec, await batch.outcome())
+        return answer_for(spec, await (await self.place(spec, profiles, progress)).outcome())
+
+    async def place(
+        self,
+        spec: PlacementSpec,
+        profiles: Profiles,
+        progress: Progress | None = None,
+        *,
+        rank: Rank | None = None,
+        assignment: Assignment | None = None,
+    ) -> Batch:
+        """Make one attempt at a commit, which has a `rank` if it has been waiting."""
+        async with self._store.turn():
+            batch = await self._admitted(spec, profiles, rank)
+            await self._commit(spec, batch, assignment, progress)
+        return batch
+
+    async def _admitted(self, spec: PlacementSpec, profiles: Profiles, rank: Rank | None) -> Batch:
+        batch = await admit(spec.workloads, spec.objects, self._cluster, profiles, spec.profile)
+        for each in batch.placements if spec.lease_seconds else ():
+            each.lease_seconds = spec.lease_seconds
+        if profiles.has_lookups:
+            await look_up_all(batch.placements)
+        await self.line.guard(
+            batch.placements, rank or Rank.of_newcomer(batch.placements), profiles
+        )
+        return batch
 
     async def _commit(
         self,
@@ -61,11 +97,11 @@ class Writer:
         batch: Batch,
         assignment: Assignment | None,
         progress: Progress | None,
-    ) -> Json:
+    ) -> None:
         placements = batch.placements
         # Objects take turns as pods do, so that of two versions the one stored is the one judged.
         keys = await batch.keys()
-        keys.update(key for each in placements for key in _claim_locks(each.pod))
+        keys.update(key for each in placements for key in claim_locks(each.pod))
         # So do the commits under one quota, or each could take the last of it.
         bounded = batch.namespaces_with_quotas(self._cluster)
         keys.update(f"quota {namespace}" for namespace in bounded)
@@ -74,6 +110,8 @@ class Writer:
             keys.add("gangs")
         async with self._binder.lock(keys) as lock:
             queue = in_queue_order(list(filterfalse(self._is_repeat, placements)))
+            if spec.lease_seconds and len(queue) < len(placements):
+                await self._renew([e.hold.pod for e in placements if e.hold], spec.lease_seconds)
             group = [each for each in queue if not each.message]
             if bounded:
                 group = await batch.within_quotas(group, self._cluster)
@@ -92,35 +130,14 @@ class Writer:
             batch.warnings.append(
                 "no pod was placed, so the objects sent with them were not stored"
             )
-        return answer_for(spec, await batch.outcome())
 
-    async def delete_pod(self, key: str) -> Pod | None:
-        """Delete a pod and free what it had, in one write. Return it if there was one."""
-        while True:
-            locks = _claim_locks(self._cluster.pod(key))
-            async with self._binder.lock([key, *locks]):
-                if _claim_locks(pod := self._cluster.pod(key)) <= locks:  # Or it was replaced.
-                    if pod:
-                        await self._store.write(self._release_of(pod))
-                    return pod
-
-    async def put_node(self, node: Node) -> None:
-        """Add or replace a node."""
-        await self._store.write(Change(put=[node]))
-
-    async def delete_node(self, name: str) -> None:
-        """Remove a node. Its pods stay until they are deleted."""
-        await self._store.write(Change(delete=[(kinds.NODE, name)]))
-
-    def _release_of(self, pod: Pod) -> Change:
-        put, delete = [], [(kinds.POD, pod.key)]
-        delete += [(kinds.CLAIM, each.key) for each in pod.claims if self._goes_with(each, pod)]
-        for claim, manifest in claims_of(pod, self._cluster.stored):
-            if not (left := released(manifest, pod, self._cluster.pod)):
-                delete.append((kinds.RESOURCE_CLAIM, claim.key))
-            elif pod.node_name:
-                put.append(Resource(kinds.RESOURCE_CLAIM, left))
-        return Change(put, delete)
+    async def _renew(self, pods: list[Pod], seconds: float) -> None:
+        """Give pods that are placed already this lease, from now."""
+        renewed = await self._store.leases.renew(list(map(key_of, pods)))
+        if others := [pod for pod in pods if renewed.get(key_of(pod)) != seconds]:
+            await self._store.write(
+                Change(others, leases={key_of(p): Lease(seconds) for p in others})
+            )
 
     async def _bind(self, lock: KeyLock, group: list[Placement], count: int, batch: Batch) -> None:
         sent, made = await batch.new_to(self._cluster)
@@ -142,27 +159,17 @@ class Writer:
             raise Conflict(
                 f"{known.key} is on {known.node_name} with another spec; delete it first"
             )
+        if not (node := self._cluster.node(known.node_name)):
+            raise Conflict(f"{known.key} is on {known.node_name}, which has gone; delete it first")
+        if readiness(node) != "True":
+            placement.warnings += (f"{known.key} is on {node.name}, which is not ready",)
         own = placement.pod.annotations
         added = {key: value for key, value in known.annotations.items() if own.get(key) != value}
         found = claims_of(known, self._cluster.get)
         claims = tuple(Resource(kinds.RESOURCE_CLAIM, manifest) for _, manifest in found)
         placement.node, placement.hold = known.node_name, Hold(known, claims, added)
-        placement.message = "already placed"
+        placement.message = ALREADY_PLACED
         return True
-
-    def _goes_with(self, claim: Claim, pod: Pod) -> bool:
-        """A pod's ephemeral claim is deleted with it, unless another owns it or still uses it."""
-        if not (claim.ephemeral and (found := self._cluster.stored(kinds.CLAIM, claim.key))):
-            return False
-        owners = found["metadata"].get("ownerReferences") or ()
-        is_own = all((o.get("kind"), o.get("name")) == ("Pod", pod.name) for o in owners)
-        return is_own and not self._cluster.pods_using(Claim(claim.key))
-
-
-def _claim_locks(pod: Pod | None) -> set[str]:
-    """Pods that share a ResourceClaim take turns, since each changes it."""
-    shared = (each.key for each in pod_claims(pod) if each.is_made) if pod else ()
-    return {f"{kinds.RESOURCE_CLAIM.resource} {key}" for key in shared}
 
 
 def _has_same_spec(known: Pod, asked: Pod) -> bool:

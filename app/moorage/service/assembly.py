@@ -1,7 +1,7 @@
 """Building a service from the options that every command shares."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +24,9 @@ from moorage.stores.interfaces import Database
 from moorage.stores.kubernetes.client import connect
 from moorage.stores.kubernetes.server_version import ServerVersion
 from moorage.stores.kubernetes.store import MAX_AGE, Kubernetes
+from moorage.stores.locations import file_of, open_database
 from moorage.stores.memory import Memory
+from moorage.stores.rows import Row
 from moorage.stores.sqlite import Sqlite
 from moorage.stores.standalone import Standalone
 
@@ -41,7 +43,8 @@ class Options:
     in_cluster: bool = False
     cluster: list[Path] = field(default_factory=list)
     demo: bool = False
-    state: Path | None = None
+    state: str | None = None
+    """A file, or a URL, which may hold a password."""
     context: str | None = None
     max_state_age: float = MAX_AGE
     kubernetes_version: str | None = None
@@ -142,7 +145,11 @@ def _database(options: Options, watches: list[Kind]) -> Database:
 
     if not options.state:
         return Memory(seed)
-    database = Sqlite(options.state, lambda: seed(kept_whole(with_built_in(watches))))
-    if (options.cluster or options.demo) and not database.is_new:
+    is_seeded = bool(options.cluster or options.demo)
+    rows: Iterable[Row] = map(Row.of, seed(kept_whole(with_built_in(watches))))
+    if not file_of(options.state):  # A bad file must stop the start, whenever it connects.
+        rows = list(rows)
+    database = open_database(options.state, (lambda: rows) if is_seeded else None)
+    if is_seeded and isinstance(database, Sqlite) and not database.is_new:
         log.warning("%s has state already, so it is not seeded again", options.state)
     return database

@@ -76,8 +76,7 @@ class Ticket(Pace):
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._is_seated:
-            self._flow.seats.release_on_behalf_of(self)
+        self._give_up_seat()
 
     @contextmanager
     def taking_turns(self) -> Iterator[None]:
@@ -109,6 +108,24 @@ class Ticket(Pace):
                 watcher.cancel()
         raise self._stopped(self._why_stopped)
 
+    @asynccontextmanager
+    async def waiting(self, has_left: HasLeft) -> AsyncIterator[None]:
+        """Run a block that mostly waits. It has no seat, and ends only if its client leaves."""
+
+        async def cancel_once_left() -> None:
+            if await has_left():
+                scope.cancel()
+
+        self._give_up_seat()
+        with anyio.CancelScope() as scope:
+            watcher = asyncio.create_task(cancel_once_left())
+            try:
+                yield
+                return
+            finally:
+                watcher.cancel()
+        raise self._stopped(Abandoned)
+
     async def take_seat(self) -> None:
         """Count as a long question from here on, or be stopped. Call it within `stoppable`."""
         flow = self._flow
@@ -132,6 +149,11 @@ class Ticket(Pace):
         if self._scope and self._slices >= self._limits.long_after_slices:
             await self.take_seat()
         await self._flow.wait_for_turn()
+
+    def _give_up_seat(self) -> None:
+        if self._is_seated:
+            self._is_seated = False
+            self._flow.seats.release_on_behalf_of(self)
 
     async def _stop_once(self, has_left: HasLeft) -> None:
         if await has_left():

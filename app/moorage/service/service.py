@@ -24,6 +24,7 @@ from moorage.placement.placer import explain_first, simulation_for, what_if
 from moorage.placement.plans.plans import PLANS
 from moorage.placement.plans.trials import Trials
 from moorage.placement.spec import PlacementSpec
+from moorage.placement.waiting.waiting import Waiting
 from moorage.placement.writer import Writer
 from moorage.service.flow_control import FlowControl, QuestionLimits
 from moorage.simulation.placement import Progress
@@ -56,7 +57,9 @@ class Service:
         self.extender = Extender(
             cluster, informer, self.binder, self.history, self.waker, self.gangs
         )
+        self.store: Standalone | None = None
         self.writer: Writer | None = None
+        self._waiting: Waiting | None = None
         self.flow_control = FlowControl(QuestionLimits())
         self.last_called: dict[str, float] = {}
         self.reload_error: str | None = None
@@ -69,7 +72,9 @@ class Service:
     def standalone(cls, profiles: Profiles, cluster: Cluster, store: Standalone) -> Self:
         """Return a service that owns its state, and so takes writes."""
         service = cls(profiles, cluster, store, store)
+        service.store = store
         service.writer = Writer(cluster, store, service.binder, service.history)
+        service._waiting = Waiting(cluster, store, service.writer, lambda: service.profiles)
         return service
 
     async def __aenter__(self) -> Self:
@@ -85,6 +90,8 @@ class Service:
                 loops += [self.binder.run, self.extender.shadow.run, self.waker.run]
             if self._shepherd:
                 loops.append(self._shepherd.run)
+            if self.writer and self._waiting:
+                loops += [self.writer.expiry.run, self._waiting.run]
             for run in loops:
                 opened.callback(background.create_task(run()).cancel)
             self._opened = opened.pop_all()
@@ -97,6 +104,17 @@ class Service:
     def health(self) -> Health:
         """Return whether the verbs can be answered."""
         return self.gangs.health()
+
+    async def require_current(self) -> None:
+        """Take in what other replicas have written, or raise NotReady."""
+        await self.informer.catch_up()
+        self.informer.health().require_ready()
+
+    def end_long_requests(self) -> None:
+        """End the watches and the waiting commits, which would hold up a shutdown."""
+        if self.store and self._waiting:
+            self.store.events.end_watches()
+            self._waiting.stop()
 
     def require_writer(self, action: str) -> Writer:
         """Return the writer, or raise Conflict if Kubernetes owns the state."""
@@ -111,10 +129,16 @@ class Service:
         """Return a simulation of the cluster that a request is about."""
         if spec.cluster is None:
             await self.informer.wait_for_first_lists()
-        return await simulation_for(spec, self.profiles, self.cluster, self.informer)
+            await self.informer.catch_up()
+        simulation = await simulation_for(spec, self.profiles, self.cluster, self.informer)
+        if spec.cluster is None and self.writer and len(self.writer.line):
+            simulation.api.warnings.append("commits are waiting, and may get the room first")
+        return simulation
 
     async def place(self, spec: PlacementSpec, progress: Progress | None = None) -> Json:
         """Answer a request to `/v1/placements`, and carry it out if it is a commit."""
+        if spec.wait_seconds and self._waiting:
+            return await self._waiting.commit(spec)
         with self.profiles.in_use:
             if spec.commit:
                 return await self.require_writer("commit").commit(spec, self.profiles, progress)

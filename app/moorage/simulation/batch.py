@@ -47,6 +47,8 @@ class Batch:
     made: dict[str, list[Resource]] = field(default_factory=dict)
     """By the key of each pod, the claims that controllers would make for it."""
     warnings: list[str] = field(default_factory=list)
+    is_refused: bool = False
+    """Whether admission refuses one of its pods, however much room there is."""
 
     async def new_to(self, cluster: Cluster) -> tuple[list[Resource], list[Resource]]:
         """Return `sent` and `made` without repeats, and without what the cluster has stored."""
@@ -164,7 +166,7 @@ async def admit(
     admission = Admission(cluster, batch.warnings, is_strict=False)
     batch.warnings += _unheeded_changes(sent, cluster, profiles)
     cluster = (await _with(_new(sent, cluster, set()), cluster)).cluster
-    _check_rules_together(sent, cluster)
+    check_rules_together(sent, cluster, "pods")
     for each in sent:
         try:
             is_claim = each.kind.resource == WHOLE_CLAIM.resource
@@ -199,6 +201,7 @@ async def admit(
                     batch.made[pod.key] = [_claim(each, admission, cluster) for each in claims]
                 except Refused as refused:
                     placement.unplace(str(refused))
+                batch.is_refused |= bool(placement.message)
     return batch
 
 
@@ -219,13 +222,13 @@ def _unheeded_changes(sent: list[Resource], cluster: Cluster, profiles: Profiles
                 yield f"{what}, which a commit does not change, so the stored one was used"
 
 
-def _check_rules_together(sent: list[Resource], cluster: Cluster) -> None:
-    """A commit stores its quotas and LimitRanges, so they count with those of earlier ones."""
+def check_rules_together(sent: list[Resource], cluster: Cluster, field: str) -> None:
+    """Hold new quotas and LimitRanges to the limits, with the others in a state that has them."""
     for kind in (kinds.RESOURCE_QUOTA, kinds.LIMIT_RANGE):
         own = (each.manifest for each in sent if each.kind.resource == kind.resource)
         if namespaces := {each["metadata"]["namespace"] for each in own}:
             there = (e for e in cluster.all(kind) if e["metadata"]["namespace"] in namespaces)
-            check_rules((Resource(kind, each) for each in there), "pods")
+            check_rules((Resource(kind, each) for each in there), field)
 
 
 def _admitted(

@@ -50,6 +50,7 @@ class Placement:
     is_recorded: bool = False
     """Whether deciding leaves a `record`, as it must for a commit."""
     quorum: Quorum | None = None
+    lease_seconds: float = 0
 
     def decide(self, cluster: Cluster) -> Decision:
         """Run the scheduling cycle, and take its node, or its reason for none."""

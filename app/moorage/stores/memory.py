@@ -7,7 +7,9 @@ from moorage.documents.faults import Json
 from moorage.kube import kinds
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Parsed, Resource
-from moorage.stores.interfaces import Change
+from moorage.stores.interfaces import Change, Leases, Position, Snapshot
+from moorage.stores.leases import LocalLeases
+from moorage.stores.rows import first_revision
 
 Seed: TypeAlias = Callable[[list[Kind]], Iterable[Parsed]]
 """Yields the objects of some kinds that the state begins with."""
@@ -22,6 +24,12 @@ class Memory:
     def __init__(self, seed: Seed = lambda _: ()) -> None:
         self._seed = seed
         self._written: dict[tuple[str, str], Json | None] = {}
+        self._leases = LocalLeases({})
+        self.leases: Leases = self._leases
+
+    async def load(self, kinds: list[Kind]) -> Snapshot:
+        """Return the objects of these kinds."""
+        return Snapshot(Position(first_revision()), self.objects(kinds))
 
     def objects(self, kinds: list[Kind]) -> Iterator[Parsed]:
         """Yield the objects of these kinds. The seed is read again, to spare memory."""
@@ -33,8 +41,9 @@ class Memory:
             if manifest and (kind := by_resource.get(resource)):
                 yield Resource(kind, kind.parse(manifest))
 
-    async def write(self, change: Change) -> None:
+    async def write(self, change: Change, before: Position, after: Position) -> None:
         """Remember a change to objects other than pods and nodes."""
+        self._leases.follow(change)
         for each in change.put:
             if isinstance(each, Resource):
                 self._written[each.kind.resource, each.key] = each.manifest

@@ -4,22 +4,18 @@ import asyncio
 import logging
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
-
-import orjson
 
 from moorage.documents.faults import Fault, InvalidInput
 from moorage.errors import NotStored
-from moorage.kube import kinds
 from moorage.kube.kinds import Kind
-from moorage.kube.manifests import Parsed, Resource
-from moorage.kube.node import Node
-from moorage.kube.pod import Pod
-from moorage.stores.interfaces import Change
+from moorage.kube.manifests import Parsed
+from moorage.stores.interfaces import Change, Leases, Position, Snapshot
+from moorage.stores.leases import LocalLeases
+from moorage.stores.rows import Row, RowSeed, first_revision, objects_of, rows_of
 
 log = logging.getLogger("moorage.state")
 
@@ -34,71 +30,36 @@ MIGRATIONS = (
         spec_hash TEXT NOT NULL,
         PRIMARY KEY (resource, key)
     )""",
+    "ALTER TABLE objects ADD COLUMN lease_seconds REAL NOT NULL DEFAULT 0",
 )
-
-_DAMAGE = (InvalidInput, ValueError, LookupError, TypeError, AttributeError)
-
-
-class _Row(NamedTuple):
-    resource: str
-    key: str
-    manifest: str
-    spec_hash: str = ""
-
-    @classmethod
-    def of(cls, parsed: Parsed) -> "_Row":
-        if isinstance(parsed, Pod):
-            return cls(kinds.POD.resource, parsed.key, parsed.as_json().decode(), parsed.spec_hash)
-        if isinstance(parsed, Node):
-            return cls(kinds.NODE.resource, parsed.name, parsed.json.decode())
-        return cls(parsed.kind.resource, parsed.key, orjson.dumps(parsed.manifest).decode())
-
-    def parsed(self, kind: Kind) -> Parsed:
-        manifest = orjson.loads(self.manifest)
-        if kind is kinds.NODE:
-            return Node.parse(manifest)
-        if kind is not kinds.POD:
-            return Resource(kind, kind.parse(manifest))
-        # It is not judged as input again: a pod that was acknowledged keeps its room.
-        pod = Pod(manifest).compacted()
-        pod.spec_hash = self.spec_hash
-        return pod
 
 
 class Sqlite:
-    """A state file, locked for as long as it is open."""
+    """A state file. Others may read it, but none can open it like this until it is closed."""
 
-    def __init__(self, path: Path, seed: Callable[[], Iterable[Parsed]]) -> None:
+    def __init__(self, path: Path, seed: RowSeed) -> None:
         """Open the file, or make it from `seed`. Raise InvalidInput if it cannot be used."""
-        self.path = path
+        self.path, self.place = path, str(path)
         self.is_new = False
         # One thread writes and closes, so the connection is never closed under a write.
         self._thread = ThreadPoolExecutor(1, "state")
-        with self._explained():
-            self._connection = sqlite3.connect(
-                path.absolute(), timeout=0, isolation_level=None, check_same_thread=False
-            )
-            try:
-                self._prepare(seed)
-            except BaseException:
-                self._connection.close()
-                raise
+        with _explained(path), ExitStack() as opened:
+            self._connection = opened.enter_context(closing(_connect(path)))
+            _format_of(self._connection, path)  # Another program's file gets no lock beside it.
+            owner = opened.enter_context(closing(_connect(Path(f"{path.resolve()}-lock"))))
+            owner.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            self._prepare(seed)
+            leased = "SELECT resource, key, lease_seconds FROM objects WHERE lease_seconds"
+            self._seconds = {(r, key): n for r, key, n in self._connection.execute(leased)}
+            self._opened = opened.pop_all()
+        self._leases = LocalLeases(self._seconds)
+        self.leases: Leases = self._leases
 
-    def objects(self, kinds: list[Kind]) -> Iterator[Parsed]:
-        """Yield the objects of these kinds. Others stay in the file, for when they are wanted."""
-        by_resource = {kind.resource: kind for kind in kinds}
-        query = "SELECT resource, key, manifest, spec_hash FROM objects WHERE resource IN ({})"
-        with self._explained():
-            rows = self._connection.execute(
-                query.format(",".join("?" * len(by_resource))), list(by_resource)
-            )
-            for row in map(_Row._make, rows):
-                try:
-                    yield row.parsed(by_resource[row.resource])
-                except _DAMAGE as error:
-                    raise self._fault(f"{row.resource} {row.key} is damaged: {error}") from None
+    async def load(self, kinds: list[Kind]) -> Snapshot:
+        """Return the objects of these kinds. Others stay in the file, for when they are wanted."""
+        return Snapshot(Position(first_revision()), self._objects(kinds), self._seconds)
 
-    async def write(self, change: Change) -> None:
+    async def write(self, change: Change, before: Position, after: Position) -> None:
         """Make all of a change, on disk, or raise NotStored and make none of it."""
         try:
             await asyncio.wrap_future(self._thread.submit(self._write, change))
@@ -106,30 +67,29 @@ class Sqlite:
             log.error("cannot write %s: %s", self.path, error)
             message = f"the state file cannot be written ({error}); nothing changed"
             raise NotStored(message) from None
+        self._leases.follow(change)
 
     async def close(self) -> None:
         """Let a write that is under way finish, and then give up the file."""
-        await asyncio.wrap_future(self._thread.submit(self._connection.close))
+        await asyncio.wrap_future(self._thread.submit(self._opened.close))
+
+    def _objects(self, kinds: list[Kind]) -> Iterator[Parsed]:
+        query = f"SELECT * FROM objects WHERE resource IN ({','.join('?' * len(kinds))})"
+        with _explained(self.path):
+            rows = self._connection.execute(query, [kind.resource for kind in kinds])
+            yield from objects_of(map(Row._make, rows), kinds, self.place)
 
     def _write(self, change: Change) -> None:
         with self._transaction():
-            self._put(change.put)
+            self._put(rows_of(change))
             self._connection.executemany(
                 "DELETE FROM objects WHERE resource = ? AND key = ?",
                 [(kind.resource, key) for kind, key in change.delete],
             )
 
-    def _prepare(self, seed: Callable[[], Iterable[Parsed]]) -> None:
-        execute = self._connection.execute
-        execute("PRAGMA locking_mode = EXCLUSIVE")  # The lock is kept until the process ends.
-        (version,), (owner,) = (
-            execute(f"PRAGMA {n}").fetchone() for n in ("user_version", "application_id")
-        )
-        self.is_new = not (owner or version or execute("SELECT 1 FROM sqlite_master").fetchone())
-        if not self.is_new and owner != APPLICATION_ID:
-            raise self._fault("is another program's database; choose another path")
-        if version > len(MIGRATIONS):
-            raise self._fault(f"has format {version}, from a newer Moorage; upgrade to open it")
+    def _prepare(self, seed: RowSeed) -> None:
+        execute, version = self._connection.execute, _format_of(self._connection, self.path)
+        self.is_new = not version
         execute("PRAGMA journal_mode = WAL")
         execute("PRAGMA synchronous = FULL")
         with self._transaction():
@@ -140,9 +100,8 @@ class Sqlite:
                 execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self._put(seed())
 
-    def _put(self, objects: Iterable[Parsed]) -> None:
-        statement = "INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?)"
-        self._connection.executemany(statement, map(_Row.of, objects))
+    def _put(self, rows: Iterable[Row]) -> None:
+        self._connection.executemany("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?)", rows)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -150,20 +109,52 @@ class Sqlite:
         with self._connection:
             yield
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if name.startswith("SQLITE_BUSY"):
-                raise self._fault("is in use by another process; only one may own it") from None
-            is_access = name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR"))
-            cause = (is_access and _why_unwritable(self.path)) or error
-            raise self._fault(f"cannot be used for state: {cause}") from None
 
-    def _fault(self, message: str) -> InvalidInput:
-        return InvalidInput([Fault((), message, str(self.path))])
+def rows_in_file(path: Path) -> list[Row]:
+    """Return every object of a state file of any format, as it is at one moment."""
+    if not path.is_file():
+        raise _fault(path, "is not a file")
+    with _explained(path), closing(sqlite3.connect(path.absolute())) as connection:
+        if not _format_of(connection, path):
+            raise _fault(path, "holds no state of Moorage's")
+        return [Row(*each) for each in connection.execute("SELECT * FROM objects")]
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(
+        path.absolute(), timeout=0, isolation_level=None, check_same_thread=False
+    )
+
+
+def _format_of(connection: sqlite3.Connection, path: Path) -> int:
+    """Return 0 for an empty file."""
+    (version,), (owner,) = (
+        connection.execute(f"PRAGMA {name}").fetchone()
+        for name in ("user_version", "application_id")
+    )
+    has_content = owner or version or connection.execute("SELECT 1 FROM sqlite_master").fetchone()
+    if has_content and owner != APPLICATION_ID:
+        raise _fault(path, "is another program's database; choose another path")
+    if version > len(MIGRATIONS):
+        raise _fault(path, f"has format {version}, from a newer Moorage; upgrade to open it")
+    return int(version)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith("SQLITE_BUSY"):
+            raise _fault(path, "is in use by another process; only one may own it") from None
+        is_access = name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR"))
+        cause = (is_access and _why_unwritable(path)) or error
+        raise _fault(path, f"cannot be used for state: {cause}") from None
+
+
+def _fault(path: Path, message: str) -> InvalidInput:
+    return InvalidInput([Fault((), message, str(path))])
 
 
 def _why_unwritable(path: Path) -> str | None:

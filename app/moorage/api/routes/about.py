@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from moorage.api.metrics import Metrics
 from moorage.api.wire import answers
+from moorage.api.wire.queries import NO_QUERY
 from moorage.api.wire.replies import problems, reply
 from moorage.config.attachment import VERBS
 from moorage.config.points import GROUP_POINTS, POINTS, points_served
@@ -62,7 +63,9 @@ class PluginList(BaseModel):
 
 def router(service: Service) -> APIRouter:
     """Return the routes that describe the profiles, the plugins and the state."""
-    routes = APIRouter(prefix="/v1", tags=["configuration"])
+    routes = APIRouter(
+        prefix="/v1", tags=["configuration"], dependencies=NO_QUERY, responses=problems(422)
+    )
 
     @routes.get("/profiles", summary="The expanded profiles", response_model=ProfileList)
     async def profiles() -> Response:
@@ -98,6 +101,7 @@ def router(service: Service) -> APIRouter:
 
     @routes.get("/status", summary="The state, and who has called", response_model=answers.Status)
     async def status() -> Response:
+        await service.informer.catch_up()
         cluster, called = service.cluster, service.last_called
         return reply(
             {

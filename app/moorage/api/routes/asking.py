@@ -67,6 +67,10 @@ class Asking(Ticket):
         self, work: Callable[[PlacementSpec], Awaitable[Json]], spec: PlacementSpec
     ) -> Json:
         """Return the answer. A commit that has begun is never stopped."""
+        if spec.wait_seconds:
+            async with self.waiting(self._has_left):
+                with self.taking_turns():
+                    return await work(spec)
         if spec.commit and not spec.search_seconds:
             if sum(copies.size for each in spec.workloads for copies in each.copies) > LARGE_COMMIT:
                 async with self.stoppable(self._has_left):

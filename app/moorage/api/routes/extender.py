@@ -138,6 +138,7 @@ def _add_routes(
         return await respond(profile, await request.body())
 
     async def respond(profile: str | None, body: bytes) -> Response:
+        await service.informer.catch_up()
         profiles = service.profiles
         try:
             with profiles.in_use, metrics.counted(name, profiles, profile) as info:

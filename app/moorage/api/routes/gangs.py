@@ -5,6 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
+from moorage.api.wire.queries import NO_QUERY
 from moorage.api.wire.replies import problems, reply
 from moorage.extender.gangs.status import PHASES, status_of
 from moorage.framework.pacing import TimeSlice
@@ -41,15 +42,19 @@ class GangList(BaseModel):
 
 def router(service: Service) -> APIRouter:
     """Return the route of `/v1/gangs`."""
-    routes, coordinator = APIRouter(prefix="/v1", tags=["state"]), service.gangs
+    routes, coordinator = (
+        APIRouter(prefix="/v1", tags=["state"], dependencies=NO_QUERY),
+        service.gangs,
+    )
 
     @routes.get(
         "/gangs",
         summary="Each gang, and what it waits for",
         response_model=GangList,
-        responses=problems(503),
+        responses=problems(422, 503),
     )
     async def list_gangs() -> Response:
+        await service.informer.catch_up()
         service.health().require_ready()
         rows, time_slice = [], TimeSlice()
         with service.profiles.in_use:

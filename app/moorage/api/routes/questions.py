@@ -13,10 +13,10 @@ from moorage.api.request_info import RequestInfo
 from moorage.api.routes.asking import Asking, Readers
 from moorage.api.wire import answers, examples, plan_answers
 from moorage.api.wire.contract import takes
+from moorage.api.wire.queries import DecisionQuery
 from moorage.api.wire.replies import problems, reply
 from moorage.documents.faults import Json, invalid, within
 from moorage.documents.source import Source
-from moorage.framework.history import KEPT
 from moorage.kube.kinds import Kind
 from moorage.kube.operators import Operators
 from moorage.placement.bodies import PLAN_REQUESTS, ExplainRequest, PlacementRequest
@@ -122,17 +122,10 @@ def install(app: FastAPI, service: Service, metrics: Metrics) -> None:
         response_model=answers.Decisions,
         responses=problems(422),
     )
-    async def decisions(
-        pod: Annotated[str | None, Query(description="Exactly this namespace/name.")] = None,
-        search: Annotated[
-            str, Query(description="Words that its namespace/name must contain.", max_length=320)
-        ] = "",
-        limit: Annotated[int, Query(ge=1, le=KEPT)] = 100,
-        offset: Annotated[int, Query(description="How many of the newest to skip.", ge=0)] = 0,
-    ) -> Response:
-        key = f"default/{pod}" if pod and "/" not in pod else pod or None
-        records = service.history.newest_first(key, search)
-        rows = [record.as_json() for record in records[offset : offset + limit]]
+    async def decisions(query: Annotated[DecisionQuery, Query()]) -> Response:
+        key = f"default/{pod}" if (pod := query.pod) and "/" not in pod else pod or None
+        records = service.history.newest_first(key, query.search)
+        rows = [record.as_json() for record in records[query.offset :][: query.limit]]
         return reply({"decisions": rows, "total": len(records)})
 
 

@@ -44,6 +44,7 @@ async def serve(service: Service, reloader: Reloader, listeners: list[Listener])
     def stop(*_: object) -> None:
         for server in servers:
             server.force_exit, server.should_exit = server.should_exit, True
+        loop.call_soon_threadsafe(service.end_long_requests)
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)

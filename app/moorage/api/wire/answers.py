@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from moorage.documents.faults import Json
+from moorage.kube import schema
 
 
 class Feasible(BaseModel):
@@ -141,8 +142,65 @@ class Decisions(BaseModel):
     total: int = Field(description="How many match, whatever the limit and the offset.")
 
 
+class ListMeta(BaseModel):
+    """Where a list stands."""
+
+    resourceVersion: str = Field("", description="To watch from. Standalone only.")
+    continue_: str = Field(
+        "", alias="continue", description="Gives the next page, if there is one."
+    )
+    remainingItemCount: int = 0
+
+
+class NodeList(BaseModel):
+    """A Kubernetes list of nodes."""
+
+    apiVersion: str
+    kind: str
+    metadata: ListMeta
+    items: list[schema.Node]
+
+
+class PodList(BaseModel):
+    """A Kubernetes list of pods."""
+
+    apiVersion: str
+    kind: str
+    metadata: ListMeta
+    items: list[schema.Pod]
+
+
+class Renewal(BaseModel):
+    """A lease that has started anew."""
+
+    leaseSeconds: float = Field(description="How long it now lasts.")
+
+
+class Manifests(BaseModel):
+    """A Kubernetes List. One object, or several YAML documents, will do too."""
+
+    apiVersion: str = "v1"
+    kind: str = "List"
+    items: list[Json]
+
+
+class AppliedObject(BaseModel):
+    """One object that was stored."""
+
+    resource: str
+    key: str
+    created: bool = Field(description="False if it replaced another.")
+
+
+class AppliedObjects(BaseModel):
+    """The objects that were stored."""
+
+    objects: list[AppliedObject]
+    warnings: list[str]
+
+
 class ObjectList(BaseModel):
-    """A Kubernetes list of nodes or pods."""
+    """A Kubernetes list of objects."""
 
     apiVersion: str
     kind: str

@@ -45,6 +45,12 @@ NODE = {
     "metadata": {"labels": {"pool": "extra"}},
     "status": {"allocatable": {"cpu": "8", "memory": "32Gi", "pods": "110"}},
 }
+_URGENT = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1000}
+OBJECTS = {
+    "apiVersion": "v1",
+    "kind": "List",
+    "items": [_URGENT | {"metadata": {"name": "urgent"}}],
+}
 
 
 def _node_type(name: str, cpu: int, price: float) -> Json:

@@ -14,6 +14,8 @@ from moorage.documents.faults import Fault, InvalidInput, Json
 from moorage.errors import (
     Abandoned,
     Conflict,
+    Expired,
+    NotFound,
     NotReady,
     NotStored,
     PluginError,
@@ -23,7 +25,16 @@ from moorage.errors import (
 from moorage.kube.compact import as_json
 
 JSON, PROBLEM = "application/json", "application/problem+json"
-_STATUSES = {Abandoned: 400, Conflict: 409, PluginError: 500, TimedOut: 504, NotStored: 507}
+_STATUSES = {
+    Abandoned: 400,
+    NotFound: 404,
+    Conflict: 409,
+    Expired: 410,
+    PluginError: 500,
+    TimedOut: 504,
+    NotStored: 507,
+}
+_OWN_WORDS = {"extra_forbidden": "is not a query parameter of this route"}
 _RETRY_AFTER = {"Retry-After": "5"}
 
 
@@ -65,7 +76,10 @@ def problem(status: int, detail: str, headers: Any = None, **more: object) -> Re
 async def handle(request: Request, error: Exception) -> Response:
     """Return the problem document for an exception that a route raised."""
     if isinstance(error, RequestValidationError):
-        error = InvalidInput(Fault(each["loc"][1:], each["msg"]) for each in error.errors())
+        error = InvalidInput(
+            Fault(each["loc"][1:], _OWN_WORDS.get(each["type"], each["msg"]))
+            for each in error.errors()
+        )
     if isinstance(error, InvalidInput):
         errors = [{"path": f.field, "message": f.message, "line": f.line} for f in error.faults]
         return problem(422, str(error), errors=errors)
@@ -83,6 +97,7 @@ _MEANINGS = {
     403: "Not on this listener, not from another site's page, or not by this host name.",
     404: "There is no such object.",
     409: Conflict.__doc__,
+    410: Expired.__doc__,
     413: "The body is too large.",
     507: NotStored.__doc__,
     422: "The request is malformed. `errors` names each field.",

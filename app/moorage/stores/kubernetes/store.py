@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
 from operator import attrgetter
 from urllib.parse import quote
@@ -74,6 +75,13 @@ class Kubernetes:
         reasons = [(not r.problem, reason) for r in self._required if (reason := r.unready())]
         is_failing = any(reflector.problem for reflector in self._required)
         return Health(min(reasons)[1], is_failing) if reasons else HEALTHY
+
+    async def catch_up(self) -> None:
+        """Return at once: the watches are as current as they can be."""
+
+    def turn(self) -> AbstractAsyncContextManager[object]:
+        """Return a context that does nothing, since the API server orders the Bindings."""
+        return nullcontext()
 
     def lacking(self) -> Mapping[Kind, str]:
         """Return the kinds that what-ifs read and that are not current, each with the reason."""

@@ -1,0 +1,1 @@
+"""Commits that wait for room, by priority and then by arrival."""
