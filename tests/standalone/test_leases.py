@@ -92,7 +92,8 @@ async def test_a_node_that_is_not_ready_takes_no_pods(state, status, taint):
     await a.commit(pod("old"))
     sick["status"]["conditions"] = [{"type": "Ready", "status": status}]
     await a.put_nodes(sick)
-    assert taint in (await b.commit(pod()))["placements"][0]["detail"]
+    assert await b.node_for(pod()) is None
+    assert taint in (await b.call("POST", "explain", {"pod": pod()}))["rejected"][0]["detail"]
     assert (await b.commit(pod("old")))["warnings"] == ["default/old is on n, which is not ready"]
     shown = await b.call("GET", "nodes/n")
     shown["status"]["conditions"][0]["status"] = "True"

@@ -68,9 +68,10 @@ async def test_a_watch_from_a_paged_list_misses_nothing(state):
     ]
     assert rest["metadata"] == {"resourceVersion": version(first)}
     async with b.watch(resourceVersion=version(rest)) as event:
-        assert brief(added := await event()) == ("ADDED", "aaa")
+        added = await event()
     async with a.watch(resourceVersion=version(added["object"])) as event:
-        assert brief(deleted := await event()) == ("DELETED", "db-1")
+        deleted = await event()
+    assert (brief(added), brief(deleted)) == (("ADDED", "aaa"), ("DELETED", "db-1"))
     assert deleted["object"]["status"]["reason"] == "Released"
     await until(lambda: not a.service.store.events.watch_count)
 

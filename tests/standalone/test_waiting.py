@@ -30,8 +30,9 @@ async def test_room_goes_by_priority_and_then_by_arrival(state):
     for name in ("urgent", "first", "second", "third"):
         await a.release(holder)
         assert await b.node_for(pod("latecomer", "4")) is None
-        assert await nodes_of(tasks[holder := name]) == ["n"]
+        assert await nodes_of(tasks[name]) == ["n"]
         assert await a.names() == [name]
+        holder = name
 
 
 async def test_small_pods_cannot_starve_a_large_one_but_may_go_elsewhere(state):

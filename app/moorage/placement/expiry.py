@@ -7,7 +7,7 @@ from moorage.binding.binder import Binder
 from moorage.cluster.state import Cluster
 from moorage.errors import Conflict, NotFound, SchedulingError, survived
 from moorage.kube import kinds
-from moorage.kube.node_health import revived, silenced
+from moorage.kube.node_health import is_silent, revived, silenced
 from moorage.placement.records import Records, lock_key
 from moorage.placement.release import EXPLANATIONS, LEASE_EXPIRED, NODE_LOST, release_on_fork
 from moorage.stores.interfaces import Change, Lease, ObjectKey
@@ -58,7 +58,10 @@ class Expiry:
 
     async def renew_node(self, name: str) -> float:
         """Start a node's lease anew, and return its seconds. A silent node takes pods again."""
-        if seconds := await self._renewed(key := (_NODE, name)):
+        # A start or a copy gives every lease a deadline, even that of a silent node.
+        if (seconds := await self._renewed(key := (_NODE, name))) and not is_silent(
+            self._cluster.node(name)
+        ):
             return seconds
         async with self._store.turn(), self._binder.lock([lock_key(*key)]):
             await self._silence({name})
