@@ -20,7 +20,7 @@ from moorage.service import demo
 from moorage.service.demo.low_carbon import LowCarbon
 from moorage.service.service import Service
 from moorage.stores.files import read_cluster
-from moorage.stores.interfaces import Database
+from moorage.stores.interfaces import Change, Database, Lease
 from moorage.stores.kubernetes.client import connect
 from moorage.stores.kubernetes.server_version import ServerVersion
 from moorage.stores.kubernetes.store import MAX_AGE, Kubernetes
@@ -115,6 +115,8 @@ async def assemble_with(
         return service, beside
     store = Standalone(cluster, _database(options, watches))
     await store.follow(watches)
+    if options.demo and not options.state:  # A database has them in its seed.
+        await store.write(Change(leases={key: Lease(n) for key, n in demo.LEASES.items()}))
     return Service.standalone(profiles, cluster, store), beside
 
 
@@ -147,6 +149,8 @@ def _database(options: Options, watches: list[Kind]) -> Database:
         return Memory(seed)
     is_seeded = bool(options.cluster or options.demo)
     rows: Iterable[Row] = map(Row.of, seed(kept_whole(with_built_in(watches))))
+    if options.demo:
+        rows = (row._replace(lease_seconds=demo.LEASES.get(row[:2], 0)) for row in rows)
     if not file_of(options.state):  # A bad file must stop the start, whenever it connects.
         rows = list(rows)
     database = open_database(options.state, (lambda: rows) if is_seeded else None)

@@ -11,7 +11,8 @@ import orjson
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from moorage.api.wire import answers
+from moorage.api.wire import stored
+from moorage.api.wire.contract import streams
 from moorage.api.wire.queries import ListQuery, PodListQuery
 from moorage.api.wire.replies import JSON, problems
 from moorage.documents.faults import Json, invalid, within
@@ -27,20 +28,28 @@ from moorage.service.service import Service
 from moorage.stores.events import Event, EventLog, Watched
 
 _CHUNK = 500
-_WATCHING = "With `watch=true`, the reply is a line of `{type, object}` for each change."
+_WATCHING = (
+    "With `watch=true`, the reply is a line of `{type, object}` for each change. "
+    "Read it as a stream, since it does not end without `timeoutSeconds`."
+)
 
 
 def router(service: Service) -> APIRouter:
     """Return the routes of `/v1/nodes` and `/v1/pods`."""
     routes, cluster = APIRouter(prefix="/v1", tags=["state"]), service.cluster
-    listing: Json = {"description": _WATCHING, "responses": problems(409, 410, 422, 429, 503)}
 
-    @routes.get("/nodes", summary="List or watch nodes", response_model=answers.NodeList, **listing)
+    def listing(model: type, event: type) -> Json:
+        responses = streams(event, stored.ErrorEvent) | problems(409, 410, 422, 429, 503)
+        return {"description": _WATCHING, "response_model": model, "responses": responses}
+
+    @routes.get(
+        "/nodes", summary="List or watch nodes", **listing(stored.NodeList, stored.NodeEvent)
+    )
     async def list_nodes(query: Annotated[ListQuery, Query()]) -> Response:
         await service.require_current()
         return await _respond(service, _Selection(Node, query), list(cluster.table.nodes))
 
-    @routes.get("/pods", summary="List or watch pods", response_model=answers.PodList, **listing)
+    @routes.get("/pods", summary="List or watch pods", **listing(stored.PodList, stored.PodEvent))
     async def list_pods(query: Annotated[PodListQuery, Query()]) -> Response:
         await service.require_current()
         selection = _Selection(Pod, query, query.node)

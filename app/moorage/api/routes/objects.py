@@ -9,6 +9,7 @@ from moorage.api.wire import answers, examples
 from moorage.api.wire.contract import takes
 from moorage.api.wire.queries import NO_QUERY, NodeLeaseQuery
 from moorage.api.wire.replies import JsonText, problems, reply
+from moorage.api.wire.stored import StoredNode, StoredPod
 from moorage.documents.faults import Json, invalid
 from moorage.documents.source import Source
 from moorage.errors import NotFound
@@ -17,6 +18,7 @@ from moorage.kube.manifests import read_each
 from moorage.kube.node import Node
 from moorage.placement.requests import typed_node
 from moorage.placement.usage import requested_on
+from moorage.service import demo
 from moorage.service.service import Service
 
 T = TypeVar("T")
@@ -40,7 +42,7 @@ def router(service: Service) -> APIRouter:
     reading: Json = {"responses": problems(404, 422, 503), "dependencies": NO_QUERY}
     writing: Json = {"responses": problems(404, 409, 422, 503, 507), "dependencies": NO_QUERY}
 
-    @routes.get("/nodes/{name}", summary="One node", response_model=schema.Node, **reading)
+    @routes.get("/nodes/{name}", summary="One node", response_model=StoredNode, **reading)
     async def read_node(name: Annotated[str, named("general-01")]) -> Response:
         await service.require_current()
         return JsonText(found(cluster.node(name), f"node {name}").json)
@@ -48,8 +50,8 @@ def router(service: Service) -> APIRouter:
     @routes.put(
         "/nodes/{name}",
         summary="Register or replace a node",
-        response_model=schema.Node,
-        responses={201: {"model": schema.Node}, **problems(404, 409, 413, 422, 503, 507)},
+        response_model=StoredNode,
+        responses={201: {"model": StoredNode}, **problems(404, 409, 413, 422, 503, 507)},
         openapi_extra=takes(schema.Node, examples.NODE),
     )
     async def put_node(
@@ -65,7 +67,7 @@ def router(service: Service) -> APIRouter:
     @routes.delete(
         "/nodes/{name}",
         summary="Remove a node. Its pods stay until deleted",
-        response_model=schema.Node,
+        response_model=StoredNode,
         **writing,
     )
     async def delete_node(name: Annotated[str, named("spot-08")]) -> Response:
@@ -78,11 +80,11 @@ def router(service: Service) -> APIRouter:
         response_model=answers.Renewal,
         **writing,
     )
-    async def renew_node(name: Annotated[str, named("general-01")]) -> Response:
+    async def renew_node(name: Annotated[str, named(demo.LEASED_NODE)]) -> Response:
         expiry = service.require_writer("renew a lease").expiry
         return reply({"leaseSeconds": await expiry.renew_node(name)})
 
-    @routes.get("/pods/{namespace}/{name}", summary="One pod", response_model=schema.Pod, **reading)
+    @routes.get("/pods/{namespace}/{name}", summary="One pod", response_model=StoredPod, **reading)
     async def read_pod(
         namespace: Annotated[str, named("default")], name: Annotated[str, named("web-pending")]
     ) -> Response:
@@ -93,7 +95,7 @@ def router(service: Service) -> APIRouter:
     @routes.delete(
         "/pods/{namespace}/{name}",
         summary="Release what a pod holds",
-        response_model=schema.Pod,
+        response_model=StoredPod,
         **writing,
     )
     async def delete_pod(
@@ -109,7 +111,7 @@ def router(service: Service) -> APIRouter:
         **writing,
     )
     async def renew_pod(
-        namespace: Annotated[str, named("default")], name: Annotated[str, named("web-pending")]
+        namespace: Annotated[str, named("default")], name: Annotated[str, named(demo.LEASED_POD)]
     ) -> Response:
         expiry = service.require_writer("renew a lease").expiry
         return reply({"leaseSeconds": await expiry.renew_pod(f"{namespace}/{name}")})

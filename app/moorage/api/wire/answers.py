@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from moorage.documents.faults import Json
-from moorage.kube import schema
 
 
 class Feasible(BaseModel):
@@ -140,34 +139,6 @@ class Decisions(BaseModel):
 
     decisions: list[Decision] = Field(description="Newest first.")
     total: int = Field(description="How many match, whatever the limit and the offset.")
-
-
-class ListMeta(BaseModel):
-    """Where a list stands."""
-
-    resourceVersion: str = Field("", description="To watch from. Standalone only.")
-    continue_: str = Field(
-        "", alias="continue", description="Gives the next page, if there is one."
-    )
-    remainingItemCount: int = 0
-
-
-class NodeList(BaseModel):
-    """A Kubernetes list of nodes."""
-
-    apiVersion: str
-    kind: str
-    metadata: ListMeta
-    items: list[schema.Node]
-
-
-class PodList(BaseModel):
-    """A Kubernetes list of pods."""
-
-    apiVersion: str
-    kind: str
-    metadata: ListMeta
-    items: list[schema.Pod]
 
 
 class Renewal(BaseModel):

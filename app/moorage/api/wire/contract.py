@@ -7,10 +7,10 @@ from fastapi import FastAPI
 from pydantic import TypeAdapter
 
 from moorage.api.wire import examples
+from moorage.api.wire.model_names import REFERENCE, name_models
 from moorage.api.wire.replies import Problem, problems
 from moorage.documents.faults import Json
 
-_REFERENCE = "#/components/schemas/{model}"
 _MODEL = "x-model"
 
 
@@ -19,6 +19,14 @@ def takes(model: type, example: Json) -> Json:
     content = {"application/json": {"schema": {_MODEL: model.__name__}, "example": example}}
     _BODIES[model.__name__] = model
     return {"requestBody": {"required": True, "content": content}}
+
+
+def streams(*models: type) -> dict[int | str, Json]:
+    """Return the `responses` of a list whose watch sends a line of one of `models` at a time."""
+    _BODIES.update({model.__name__: model for model in models})
+    line = {"anyOf": [{"$ref": REFERENCE.format(model=model.__name__)} for model in models]}
+    # Kubernetes' contract has the same key, though its watches too are sent as plain JSON.
+    return {200: {"content": {"application/json;stream=watch": {"schema": line}}}}
 
 
 _BODIES: dict[str, type] = {"Problem": Problem}
@@ -39,9 +47,9 @@ def install(app: FastAPI) -> None:
 
 def _complete(contract: Json) -> None:
     adapters: Any = [(name, "validation", TypeAdapter(model)) for name, model in _BODIES.items()]
-    schemas, definitions = TypeAdapter.json_schemas(adapters, ref_template=_REFERENCE)
+    schemas, definitions = TypeAdapter.json_schemas(adapters, ref_template=REFERENCE)
     components = contract.setdefault("components", {})
-    components["schemas"] = dict(sorted((definitions["$defs"] | components["schemas"]).items()))
+    components["schemas"] = definitions["$defs"] | components["schemas"]
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     replies = orjson.loads(examples.REPLIES.read_bytes())
     for path, operations in contract["paths"].items():
@@ -55,3 +63,4 @@ def _complete(contract: Json) -> None:
             for status, example in replies.get(operation["operationId"], {}).items():
                 media = operation["responses"][status]["content"]["application/json"]
                 media["examples"] = {"demo": example}
+    name_models(contract)

@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 
 from moorage.api.wire.answers import Placements, WorkloadOutcome
 from moorage.documents.faults import Json
+from moorage.kube import schema
 
 
 class UsageChange(BaseModel):
@@ -35,7 +36,7 @@ class Purchase(BaseModel):
 class ScaleUp(Placements):
     """The nodes to buy, and the what-if that has them."""
 
-    addNodes: list[Json] = Field(description="Beside those of the request.")
+    addNodes: list[schema.Node] = Field(description="Beside those of the request.")
     addObjects: list[Json] = Field(description="Their ResourceSlices and CSINodes.")
     nodeTypes: list[Purchase]
     price: float

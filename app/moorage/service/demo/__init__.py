@@ -11,9 +11,16 @@ from moorage.kube import kinds
 from moorage.kube.affinity import REQUIRED
 from moorage.kube.manifests import Parsed, parse_object
 from moorage.kube.names import HOSTNAME, ZONE
+from moorage.placement.spec import MAX_LEASE_SECONDS
 
 CONFIG = Path(__file__).with_name("config.yaml")
 GPU = "nvidia.com/gpu"
+LEASED_NODE, LEASED_POD = "spot-07", "worker-spot-07-0"
+LEASES = {
+    (kinds.NODE.resource, LEASED_NODE): float(MAX_LEASE_SECONDS),
+    (kinds.POD.resource, f"default/{LEASED_POD}"): float(MAX_LEASE_SECONDS),
+}
+"""They are there to try renewing on, and so long that they do not run out."""
 
 
 class _Pool(NamedTuple):
