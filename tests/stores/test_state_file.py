@@ -16,6 +16,7 @@ import pytest
 from moorage.kube import kinds
 from moorage.sdk import Kind, Plugin
 from moorage.service.assembly import Options, assemble
+from moorage.stores.rows import Row
 from moorage.stores.sqlite import MIGRATIONS
 from tests.harness.moorage import Moorage, saved
 from tests.harness.programs import wait_for
@@ -144,16 +145,45 @@ def test_a_file_that_is_not_ours_is_left_alone(tmp_path, script, words):
     assert file.read_bytes() == before
 
 
-@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
-async def test_a_file_of_every_format_opens_whole(tmp_path, version):
-    with closing(sqlite3.connect(tmp_path / "state.db")) as database:
+FORMATS = range(1, len(MIGRATIONS) + 1)
+
+
+def frozen(file, version):
+    with closing(sqlite3.connect(file)) as database:
         database.executescript((DATA / f"state-{version}.sql").read_text())
-    http = client_of(await assemble(Options(state=tmp_path / "state.db")))
-    (usage,) = (await http.get("/v1/usage")).json()["nodes"]
+    return file
+
+
+def format_and_rows(file):
+    with closing(sqlite3.connect(file)) as database:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        return version, sorted(Row(*each) for each in database.execute("SELECT * FROM objects"))
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_file_of_every_format_is_copied_whole_and_left_as_it_is(tmp_path, version):
+    before = (file := frozen(tmp_path / "state.db", version)).read_bytes()
+    result = moorage("copy-state", file, tmp_path / "copy.db")
+    assert result.stdout == "Copied 1 node, 1 pod and 3 other objects.\n"
+    assert format_and_rows(tmp_path / "copy.db") == (FORMATS[-1], format_and_rows(file)[1])
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("version", FORMATS)
+async def test_a_file_of_every_format_opens_whole(tmp_path, version):
+    _, rows = format_and_rows(file := frozen(tmp_path / "state.db", version))
+    async with await assemble(Options(state=str(file))) as service:
+        http = client_of(service)
+        (usage,) = (await http.get("/v1/usage")).json()["nodes"]
+        body = (DATA / "state-commit.json").read_text()
+        again = (await http.post("/v1/placements", content=body)).json()
+        leases = [
+            (await http.post(f"/v1/{path}/renew")).json().get("leaseSeconds")
+            for path in ("nodes/a", "pods/default/web-0")
+        ]
+    assert format_and_rows(file) == (FORMATS[-1], rows)
+    assert leases == ([None, None] if version == 1 else [3600, 1800])
     assert usage["requested"] == {"cpu": 1000, "pods": 1}
-    again = (
-        await http.post("/v1/placements", content=(DATA / "state-commit.json").read_text())
-    ).json()
     assert again["placements"][0]["message"] == "already placed"
     assert again["placements"][0]["annotations"] == {"moorage.io/volumes": "data-web-0=disk"}
 
@@ -161,7 +191,7 @@ async def test_a_file_of_every_format_opens_whole(tmp_path, version):
 async def test_pods_that_the_release_acknowledged_and_could_not_load_keep_their_room(tmp_path):
     with closing(sqlite3.connect(tmp_path / "state.db")) as database:
         database.executescript((DATA / "state-1-unloadable.sql").read_text())
-    async with await assemble(Options(state=tmp_path / "state.db")) as service:
+    async with await assemble(Options(state=str(tmp_path / "state.db"))) as service:
         http = client_of(service)
         (usage,) = (await http.get("/v1/usage")).json()["nodes"]
         assert usage["requested"] == {"cpu": 3000, "pods": 2}
@@ -169,7 +199,7 @@ async def test_pods_that_the_release_acknowledged_and_could_not_load_keep_their_
 
 
 async def test_what_was_acknowledged_is_the_same_after_a_restart(tmp_path):
-    options = Options(state=tmp_path / "state.db", cluster=[saved(tmp_path, node("a"))])
+    options = Options(state=str(tmp_path / "state.db"), cluster=[saved(tmp_path, node("a"))])
     long = workload(replicas=2) | {"metadata": {"name": "x" * 253}}
     batch, lives = [long, pod("failed") | {"status": {"phase": "Failed"}}], []
     for _ in "12":
@@ -233,16 +263,16 @@ def test_a_second_sigterm_during_a_write_ends_cleanly(tmp_path):
 SIGNALS_ITSELF = """
 import os, signal, time
 from moorage.sdk import Plugin
-from moorage.stores import sqlite
+from moorage.stores.rows import Row
 
-def slow_row(parsed, row_of=sqlite._Row.of):
+def slow_row(parsed, row_of=Row.of):
     if getattr(parsed, "name", "") == "web-1":  # In the middle of the write.
         for _ in "12":
             os.kill(os.getpid(), signal.SIGTERM)
             time.sleep(0.5)
     return row_of(parsed)
 
-sqlite._Row.of = slow_row
+Row.of = slow_row
 
 class SignalsItself(Plugin):
     def permit(self, state, pod, node): ...
@@ -270,7 +300,7 @@ async def test_a_new_plugin_gets_whole_objects_of_a_kind_that_was_trimmed(tmp_pa
         assert answer["node"] == "a", answer["message"]
 
     options = Options(cluster=[saved(tmp_path, [node("a"), web("seeded")])])
-    options.state = None if how == "reload" else tmp_path / "state.db"
+    options.state = None if how == "reload" else str(tmp_path / "state.db")
     async with await assemble(options) as service:
         assert "ports" not in service.cluster.get(kinds.SERVICE, "default/seeded")["spec"]
         body = {"pods": [pod("x"), web("sent")], "commit": True}
