@@ -5,11 +5,14 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
 from moorage.api.wire.examples import POD
+from moorage.service.demo import LEASED_NODE
 from tests.harness.moorage import Moorage
+from tests.harness.postgres import PASSWORD, Postgres
 from tests.harness.programs import conda_program
 from tests.support import ROOT
 
@@ -43,34 +46,71 @@ def test_installed_outside_the_checkout_it_serves_the_demo(venv, tmp_path, form)
     assert not {"app", "plugins", "tests"} & {path.name for path in packages.iterdir()}
 
 
-def test_the_containers_commands_work_natively(venv, tmp_path):
-    compose = conda_program("docker-compose", "docker-compose")
-    service = json.loads(run(compose, "config", "--format", "json", cwd=ROOT))["services"][
-        "moorage"
-    ]
-    assert [port["host_ip"] for port in service["ports"]] == ["127.0.0.1"]
+DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
 
-    dockerfile = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
-    assert re.search(r"^USER [1-9]", dockerfile, re.MULTILINE)
-    for *sources, target in map(str.split, re.findall(r"^COPY ([^-].*)", dockerfile, re.MULTILINE)):
+
+def instruction(name):
+    return json.loads(re.search(rf"^{name} .*?(\[.*\])$", DOCKERFILE, re.MULTILINE)[1])
+
+
+def composed(*flags, **variables):
+    command = conda_program("docker-compose", "docker-compose"), *flags, "config", "--format=json"
+    return json.loads(run(*command, cwd=ROOT, env=os.environ | variables))["services"]
+
+
+@pytest.fixture
+def image(venv, tmp_path):
+    """The programs of the image, installed from just the files that the Dockerfile copies."""
+    for *sources, target in map(str.split, re.findall(r"^COPY ([^-].*)", DOCKERFILE, re.MULTILINE)):
         run("cp", "-r", *(ROOT / source for source in sources), tmp_path / target)
     install(venv, tmp_path)
+    return venv
 
-    def instruction(name):
-        return json.loads(re.search(rf"^{name} .*?(\[.*\])$", dockerfile, re.MULTILINE)[1])
 
+@contextmanager
+def natively(service, image, folder, in_container, here):
+    """Run a service of the Compose file, with its state `here` and not `in_container`."""
+    assert [port["host_ip"] for port in service["ports"]] == ["127.0.0.1"]
     assert instruction("ENTRYPOINT") == ["moorage"]
     verb, *flags = service.get("command") or instruction("CMD")
     assert verb == "serve"
-    variables = dict(re.findall(r"(MOORAGE_\w+)=(\S+)", dockerfile)) | service.get(
-        "environment", {}
-    )
-    variables = {name: value.replace("/data", str(tmp_path)) for name, value in variables.items()}
+    variables = dict(re.findall(r"(MOORAGE_\w+)=(\S+)", DOCKERFILE)) | service["environment"]
+    assert in_container in variables["MOORAGE_STATE"]
+    variables["MOORAGE_STATE"] = variables["MOORAGE_STATE"].replace(in_container, here)
     # Only the address differs: in a container it is every interface.
-    env = os.environ | variables | {"MOORAGE_HOST": "127.0.0.1", "PATH": str(venv)}
-    with Moorage(tmp_path, *flags, command=["moorage"], cwd=tmp_path, env=env) as moorage:
-        assert moorage.post("/v1/explain", {"pod": POD})["node"]
-        assert (tmp_path / "moorage.db").exists()
+    env = os.environ | variables | {"MOORAGE_HOST": "127.0.0.1", "PATH": str(image)}
+    with Moorage(folder, *flags, command=["moorage"], cwd=folder, env=env) as moorage:
         env["MOORAGE_PORT"] = str(moorage.port)
         run(*instruction("HEALTHCHECK"), env=env)
+        yield moorage
     assert subprocess.run(instruction("HEALTHCHECK"), env=env, capture_output=True).returncode
+
+
+def test_the_containers_commands_work_natively(image, tmp_path):
+    assert re.search(r"^USER [1-9]", DOCKERFILE, re.MULTILINE)
+    services = composed()
+    assert list(services) == ["moorage"]
+    with natively(services["moorage"], image, tmp_path, "/data", str(tmp_path)) as moorage:
+        assert moorage.post("/v1/explain", {"pod": POD})["node"]
+        assert (tmp_path / "moorage.db").exists()
+
+
+def test_the_replicas_of_the_compose_profile_share_one_state(image, tmp_path):
+    services = composed("--profile", "replicas", POSTGRES_PASSWORD=PASSWORD)
+    published = [port["published"] for each in services.values() for port in each.get("ports", ())]
+    assert sorted(published) == ["8881", "8882", "8888"]
+    settings = services["postgres"]["environment"]
+    assert (settings["POSTGRES_USER"], settings["POSTGRES_PASSWORD"]) == ("moorage", PASSWORD)
+    with Postgres() as postgres:
+        postgres.sql(postgres.url(), f"CREATE DATABASE {settings['POSTGRES_DB']}")
+        moved = image, tmp_path, "@postgres:5432/", f"@127.0.0.1:{postgres.port}/"
+        with (
+            natively(services["replica-1"], *moved) as one,
+            natively(services["replica-2"], *moved) as two,
+        ):
+            [placed] = one.post("/v1/placements", {"pods": [POD], "commit": True})["placements"]
+            assert (
+                two.http.get(f"/v1/pods/{placed['pod']}").json()["spec"]["nodeName"]
+                == placed["node"]
+            )
+            assert two.http.post(f"/v1/nodes/{LEASED_NODE}/renew").is_success
