@@ -51,16 +51,27 @@ def test_the_curl_examples_work_on_the_demo(tmp_path):
         assert moorage.http.get("/v1/decisions").text.count('"pod":"default/frame-') == 2
 
 
-def in_a_terminal(script):
+def in_a_terminal(script, folder=ROOT):
     path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     return subprocess.run(
-        ["bash", "-ec", script], cwd=ROOT, env=os.environ | path, capture_output=True, text=True
+        ["bash", "-ec", script], cwd=folder, env=os.environ | path, capture_output=True, text=True
     )
 
 
 def test_the_terminal_examples_work():
     result = in_a_terminal("".join(s for _, s in found(r"```sh\n(moorage place .*?)```")))
     assert (result.returncode, "pods moved" in result.stdout) == (0, True), result.stderr
+
+
+def test_the_backup_of_a_running_service_is_restored_as_shown(tmp_path):
+    scripts = [script for _, script in found(r"```sh\n(moorage copy-state [^:\n]*\n)```")]
+    with Moorage(tmp_path, "--demo", "--state", tmp_path / "state.db") as moorage:
+        moorage.post("/v1/placements", {"pods": [pod()], "commit": True})
+        usage = moorage.http.get("/v1/usage").json()
+        result = in_a_terminal("".join(scripts), tmp_path)
+    assert result.returncode == 0, result.stderr
+    with Moorage(tmp_path, "--state", tmp_path / "restored.db") as moorage:
+        assert moorage.http.get("/v1/usage").json() == usage
 
 
 def test_the_output_that_is_shown_is_real():
