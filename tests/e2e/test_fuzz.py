@@ -14,6 +14,8 @@ CHECKS = (
 
 
 def test_schemathesis(tmp_path):
+    # A watch is a stream that need not end. tests/api/test_contract.py checks its lines.
+    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.watch" = false\n')
     with Moorage(tmp_path, "--demo") as moorage:
         command = [Path(sys.executable).with_name("schemathesis"), "run", "--url", moorage.url]
         command += [ROOT / "openapi" / "openapi.json", "--checks", CHECKS, "--seed", "1"]
