@@ -8,12 +8,12 @@ from moorage.cluster.state import Cluster
 from moorage.documents.faults import Json
 from moorage.kube.names import HOSTNAME, is_label_value
 from moorage.kube.node import Node
+from moorage.kube.node_health import UNREACHABLE
 from moorage.kube.pod import Pod
 from moorage.kube.taints import Taint, Toleration
 from moorage.simulation.admission.classes import JUST_NOW
 
 UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
-UNREACHABLE = "node.kubernetes.io/unreachable"
 
 _PLATFORM = {"os": "linux", "arch": "amd64"}
 _OF_THE_TYPE = ("allocatable", "capacity", "declaredFeatures")

@@ -8,6 +8,7 @@ from moorage.framework.profile import Profiles
 from moorage.kube.kinds import DEVICES, Kind, unserved
 from moorage.kube.manifests import Resource
 from moorage.kube.node import Node
+from moorage.kube.node_health import by_its_conditions
 from moorage.kube.pod import Pod
 from moorage.simulation import blind_spots, nodes
 from moorage.simulation.api_server import ApiServer
@@ -127,7 +128,7 @@ class Simulation:
         api, cluster = self.api, self.api.sandbox.writable()
         for node in nodes.joining(added, cluster, api.warnings):
             await api.time_slice.yield_if_spent()
-            cluster.put_node(node)
+            cluster.put_node(by_its_conditions(node))
             self._cordoned.discard(node.name)
         api.has_made_room = True
         await self._controllers.extend_to({node.name for node in added})
