@@ -100,17 +100,17 @@ class Expiry:
         nodes = [
             silenced(node) for name in lapsed if name in names and (node := cluster.node(name))
         ]
-        keys = [(_NODE, node.name) for node in nodes]
+        if not nodes:
+            return
+        silent = {node.name for node in nodes}
+        keys = [(_NODE, name) for name in silent]
         leases = {key: Lease(store.lease_seconds[key], is_running=False) for key in keys}
 
         def residents() -> list[str]:
-            silent = filter(None, (cluster.node(name) for _, name in keys))
-            pods = (pod for node in silent for pod in node.pods)
+            pods = (pod for node in filter(None, map(cluster.node, silent)) for pod in node.pods)
             return [pod.key for pod in pods if pod.key not in cluster.holds]
 
+        async with store.closing_nodes(silent), self._records.pods_locked(residents) as pods:
+            change = await release_on_fork(pods, cluster.fork(), NODE_LOST)
+            await store.write(change._replace(put=[*nodes, *change.put], leases=leases))
         self.expired[_NODE] += len(nodes)
-        while nodes or residents():  # A commit may be stored just before the first write.
-            async with self._records.pods_locked(residents) as pods:
-                change = await release_on_fork(pods, cluster.fork(), NODE_LOST)
-                await store.write(change._replace(put=[*nodes, *change.put], leases=leases))
-            nodes, leases = [], {}

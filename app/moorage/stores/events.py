@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
-from moorage.errors import Expired, TooBusy
+from moorage.errors import Expired, NotReady, TooBusy
 from moorage.kube.node import Node
 from moorage.kube.pod import Pod
 
@@ -72,6 +72,9 @@ class EventLog:
         """Set by any write, for whoever retries the commits that wait."""
         self._recent: deque[Event] = deque(maxlen=KEPT_EVENTS)
         self._known_since = 0
+        self._skipped: list[range] = []
+        """Versions that this history leapt over. One that a restore undid may have had them."""
+        self._is_stopping = False
         self._watches: dict[str | None, set[Watch]] = {}
         """By the one node whose pods they follow, so that a write visits few of them."""
         self.watch_count = 0
@@ -79,14 +82,21 @@ class EventLog:
     def restart(self, version: int) -> None:
         """Begin at a version whose past is not known."""
         self.version = self._known_since = version
-        self._recent.clear()
-        self.end_watches(are_dropped=True)
+        self.forget()
         self.changed.set()
 
-    def end_watches(self, *, are_dropped: bool = False) -> None:
-        """End every watch."""
-        for watch in (each for watches in self._watches.values() for each in watches):
-            watch.end(is_dropped=are_dropped)
+    def forget(self) -> None:
+        """Drop the past and every watch, since the history has been lost."""
+        self._recent.clear()
+        self._skipped.clear()
+        for watch in self._all_watches():
+            watch.end(is_dropped=True)
+
+    def end_watches(self) -> None:
+        """End every watch and take no more, since the service is stopping."""
+        self._is_stopping = True
+        for watch in self._all_watches():
+            watch.end()
 
     def publish(self, events: Sequence[Event], version: int) -> None:
         """Take in one write's events, and the version that it leads to."""
@@ -96,6 +106,8 @@ class EventLog:
                 self._recent[surplus - 1] if surplus <= older else events[surplus - older - 1]
             )
             self._known_since = last_lost.version
+        if skipped := range(self.version + 1, events[0].version if events else version):
+            self._skipped.append(skipped)
         self._recent += events
         self.version = version
         self.changed.set()
@@ -114,8 +126,10 @@ class EventLog:
         return next((event.reason for event in gone), "")
 
     def check(self, since: int | None) -> None:
-        """Raise Expired or TooBusy if a watch cannot start from this version."""
-        if since is not None and not self._known_since <= since <= self.version:
+        """Raise Expired, NotReady or TooBusy if a watch cannot start from this version."""
+        if self._is_stopping:
+            raise NotReady("Moorage is stopping; watch again")
+        if since is not None and not self._knows(since):
             raise Expired(f"resourceVersion {since} is too old, or of another store; list again")
         if self.watch_count >= MOST_WATCHES:
             raise TooBusy(f"the limit of {MOST_WATCHES:,} watches is reached")
@@ -126,10 +140,12 @@ class EventLog:
     ) -> Iterator[Watch]:
         """Follow what happens after a version. With a `node`, only its pods may match."""
         watch = Watch(matches)
-        if since < self._known_since:
+        if not self._knows(since):
             watch.end(is_dropped=True)
         elif since < self.version:
             watch.offer([event for event in self._recent if event.version > since])
+        if self._is_stopping:
+            watch.end()
         self._watches.setdefault(node, set()).add(watch)
         self.watch_count += 1
         try:
@@ -139,3 +155,10 @@ class EventLog:
             self._watches[node].discard(watch)
             if not self._watches[node]:
                 del self._watches[node]
+
+    def _knows(self, version: int) -> bool:
+        is_skipped = any(version in each for each in self._skipped)
+        return self._known_since <= version <= self.version and not is_skipped
+
+    def _all_watches(self) -> Iterator[Watch]:
+        return (each for watches in self._watches.values() for each in watches)

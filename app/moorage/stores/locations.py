@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from moorage.stores.postgres import Postgres
 
 _URL = re.compile(r"\s*([A-Za-z][\w+.-]+):/")
+_CREDENTIALS = re.compile(r"password\s*=|^[^/]+:.*@|^postgres(ql)?[:/]/.*@", re.IGNORECASE)
 
 
 def file_of(location: str) -> Path | None:
     """Return the file that a location names, or None if it is a PostgreSQL URL."""
     if not (url := _URL.match(location)):
-        if "password=" in location:
+        if _CREDENTIALS.search(location):  # As a file's name, it would be shown.
             raise invalid("write the database as a URL, postgresql://user:password@host/database")
         return Path(location)
     if not location.startswith(("postgresql://", "postgres://")):

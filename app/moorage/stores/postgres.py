@@ -12,9 +12,9 @@ import orjson
 
 from moorage.errors import BindUncertain, NotReady, NotStored
 from moorage.kube.kinds import Kind
+from moorage.stores import leases
 from moorage.stores import postgres_schema as sql
 from moorage.stores.interfaces import Change, Lease, Leases, ObjectKey, Position, Snapshot
-from moorage.stores.leases import DOWN_AFTER
 from moorage.stores.postgres_client import FAILURES, Client, Connection
 from moorage.stores.rows import Row, RowSeed, first_revision, objects_of, rows_of
 
@@ -26,8 +26,10 @@ LONG_SECONDS = 60.0
 FROZEN_SECONDS = 10
 """After so long without a word from the replica that has the turn, PostgreSQL takes it away."""
 SETTLE_SECONDS = 10.0
+KEPT_CHANGES = 10_000
+PRUNE_EVERY = 1000
+"""One write in so many prunes the log. Chance picks it, so that brief runs do their share."""
 
-_PRUNE_EVERY = 1000
 _MAY_HAVE_RUN = (
     *(asyncpg.PostgresConnectionError, asyncpg.OperatorInterventionError),
     *(asyncpg.InterfaceError, asyncpg.InternalClientError, OSError),
@@ -45,16 +47,17 @@ class Postgres:
         self.is_new = False
         self._writer: Connection | None = None
         self._speaking = asyncio.Lock()
-        self._writes = 0
+        self._has_loaded = self._should_prune = False
 
     async def prepare(self) -> None:
         """Make or migrate the tables. Raise InvalidInput if this Moorage cannot use them."""
-        async with self._client.connection() as connection, connection.transaction():
+        async with self._client.connection() as connection:
             if connection.get_server_version().major < OLDEST_SERVER:
                 raise self._client.fault(f"needs PostgreSQL {OLDEST_SERVER} or later")
-            await connection.execute(
-                "SELECT pg_advisory_xact_lock($1)", sql.LOCK, timeout=LONG_SECONDS
-            )
+            is_current = await self._format(connection) == len(sql.MIGRATIONS)
+            if is_current and not (self._seed and await connection.fetchval(sql.IS_NEW)):
+                return
+        async with self._locked(LONG_SECONDS) as connection:
             version = await self._format(connection)
             for number, migration in enumerate(sql.MIGRATIONS[version:], version + 1):
                 await connection.execute(migration, timeout=LONG_SECONDS)
@@ -65,17 +68,24 @@ class Postgres:
 
     async def load(self, kinds: list[Kind]) -> Snapshot:
         """Return the objects of these kinds, each trimmed as its kind says."""
-        await self.prepare()
+        # Tables that vanish later are being restored. Making them anew would get in the way, and
+        # would show every node as free.
+        if not self._has_loaded:
+            await self.prepare()
         query, resources = f"{sql.OBJECTS} WHERE resource = ANY($1)", [k.resource for k in kinds]
         async with (
             self._client.connection() as connection,
             connection.transaction(isolation="repeatable_read", readonly=True),
         ):
-            [head] = await connection.fetch(sql.HEAD)
+            is_current = await self._format(connection) == len(sql.MIGRATIONS)
+            if not (is_current and (head := await connection.fetchrow(sql.HEAD))):
+                raise NotReady(f"{self.place} has lost its state; restore it")
             found = await connection.fetch(query, resources, timeout=LONG_SECONDS)
-        rows = list(map(Row._make, found))
-        leases = {(row.resource, row.key): row.lease_seconds for row in rows if row.lease_seconds}
-        return Snapshot(Position(*head), objects_of(rows, kinds, self.place), leases)
+        if self._seed and not (self.is_new or self._has_loaded):
+            log.warning("%s has state already, so it is not seeded again", self.place)
+        self._has_loaded, rows = True, list(map(Row._make, found))
+        leased = {(row.resource, row.key): row.lease_seconds for row in rows if row.lease_seconds}
+        return Snapshot(Position(*head), objects_of(rows, kinds, self.place), leased)
 
     async def rows(self) -> list[Row]:
         """Return every object as it is at one moment. Nothing is written."""
@@ -93,6 +103,7 @@ class Postgres:
             with suppress(asyncpg.UndefinedTableError):  # It was emptied, to be restored.
                 found = await connection.fetch(sql.CHANGES, since.revision)
         if not found or tuple(found[0][:2]) != since:
+            self._writer = None  # What this turn has decided rests on the state that was lost.
             return None
         return [(self._decoded(text, kinds), Position(*after)) for *after, text in found[1:]]
 
@@ -102,19 +113,18 @@ class Postgres:
 
         async def is_wanted() -> bool:
             async with self._speaking:
-                return bool(await connection.fetchval(sql.IS_WANTED))
+                return bool(await connection.fetchval(sql.IS_WANTED)) or self._should_prune
 
-        take = "SELECT set_config('idle_session_timeout', $1, false), pg_advisory_lock($2)"
         async with self._client.connection(for_turn=True) as connection:
-            await connection.execute(take, f"{FROZEN_SECONDS}s", sql.LOCK, timeout=LONG_SECONDS)
+            await connection.execute(sql.TAKE_TURN, f"{FROZEN_SECONDS}s", timeout=LONG_SECONDS)
             self._writer = connection
             try:
                 yield is_wanted
             finally:
                 self._writer = None
-            if self._writes >= _PRUNE_EVERY:
-                self._writes = 0
-                await connection.execute(sql.PRUNE, timeout=LONG_SECONDS)
+            if self._should_prune:
+                self._should_prune = False
+                await connection.execute(sql.PRUNE, KEPT_CHANGES, timeout=LONG_SECONDS)
 
     async def write(self, change: Change, before: Position, after: Position) -> None:
         """Make all of a change, over the connection that has the turn, or none of it."""
@@ -131,38 +141,59 @@ class Postgres:
                 raise NotReady(f"the connection to {self.place} was lost; nothing changed")
             try:
                 is_made = await connection.fetchval(sql.WRITE, *arguments, timeout=LONG_SECONDS)
+            except asyncio.CancelledError:
+                self._end_turn(connection)
+                raise
             except _MAY_HAVE_RUN:
-                self._writer = None
-                with suppress(asyncpg.InterfaceError):
-                    connection.terminate()
-                is_made = await self._was_made(after)
+                self._end_turn(connection)
+                is_made = await self._was_made(before, after)
             except FAILURES as error:
                 log.error("cannot write %s: %s", self.place, error)
                 raise NotStored("the database refused the write; nothing changed") from None
         if not is_made:
             raise NotReady(f"the write did not reach {self.place}; nothing changed")
-        self._writes += 1
+        self._should_prune |= after.token % PRUNE_EVERY == 0
 
     async def close(self) -> None:
         """Close the connections."""
         await self._client.close()
 
-    async def _was_made(self, after: Position) -> bool:
+    def _end_turn(self, connection: Connection) -> None:
+        """Memory may now lack a write, so nothing that was decided on it may be stored."""
+        self._writer = None
+        with suppress(asyncpg.InterfaceError):
+            connection.terminate()
+
+    @asynccontextmanager
+    async def _locked(self, seconds: float) -> AsyncIterator[Connection]:
+        """Give a transaction between turns, which sees all that they wrote."""
+        async with (
+            self._client.connection() as connection,
+            connection.transaction(isolation="read_committed"),
+        ):
+            await connection.execute(sql.LOCK_TRANSACTION, f"{FROZEN_SECONDS}s", timeout=seconds)
+            yield connection
+
+    async def _was_made(self, before: Position, after: Position) -> bool:
         """Once the lock can be had, the session that was lost can write no more."""
-        query = "SELECT EXISTS (SELECT FROM moorage_changes WHERE revision = $1 AND token = $2)"
         until = time.monotonic() + SETTLE_SECONDS
-        while time.monotonic() < until:
+        while (left := until - time.monotonic()) > 0:
             with suppress(NotReady):
-                async with self._client.connection() as connection, connection.transaction():
-                    await connection.execute("SELECT pg_advisory_xact_lock($1)", sql.LOCK)
-                    return bool(await connection.fetchval(query, *after))
+                async with self._locked(left) as connection:
+                    if await connection.fetchval(sql.IS_LOGGED, *after):
+                        return True
+                    if await connection.fetchval(sql.IS_LOGGED, *before):
+                        return False
+                    break  # The log has moved on too far to tell.
             await asyncio.sleep(0.2)
         raise BindUncertain("the database went away during the write, which is safe to repeat")
 
     async def _format(self, connection: Connection) -> int:
         if not await connection.fetchval("SELECT to_regclass('moorage_store') IS NOT NULL"):
             return 0
-        version: int = await connection.fetchval("SELECT format FROM moorage_store")
+        version: int | None = await connection.fetchval("SELECT format FROM moorage_store")
+        if version is None:
+            raise NotReady(f"{self.place} is only partly restored")
         if version > len(sql.MIGRATIONS):
             raise self._client.fault(
                 f"has format {version}, from a newer Moorage; upgrade to use it"
@@ -208,4 +239,5 @@ class _Leases:
 
     async def lapsed(self) -> list[ObjectKey]:
         async with self._client.connection() as connection:
-            return [(row[0], row[1]) for row in await connection.fetch(sql.SWEEP, DOWN_AFTER)]
+            found = await connection.fetch(sql.SWEEP, leases.DOWN_AFTER)
+        return [(resource, key) for resource, key in found]

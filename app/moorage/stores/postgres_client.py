@@ -1,18 +1,26 @@
 """Connections to PostgreSQL, with errors that never hold the password."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+from urllib.parse import parse_qs, urlsplit
 
 import asyncpg
-from yarl import URL
 
 from moorage.documents.faults import Fault, InvalidInput, invalid
 from moorage.errors import NotReady
 
 READ_SECONDS = 5.0
 FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+
+_HOST = r"(?:\[[\w:.%]+\]|[\w.%-]+)(?::\d{1,5})?"
+# Strict, since a password that is not escaped would pass for a host or a database, and be shown.
+_URL = re.compile(
+    r"(?P<scheme>\w+://)(?:[^@/?#\[\]]*@)?"
+    rf"(?P<place>(?:{_HOST}(?:,{_HOST})*)?(?:/[^@?#&=]*)?)(?:\?[^@#]*)?"
+)
 
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
@@ -25,16 +33,12 @@ class Client:
 
     def __init__(self, location: str) -> None:
         """Raise InvalidInput if the location is no URL. Nothing connects yet."""
-        try:
-            url = URL(location, encoded=True)
-            if "@" in url.raw_path + url.raw_query_string or url.raw_fragment:
-                raise ValueError
-            self.place = str(url.with_user(None).with_query(None))
-            """The URL without its user, password and options."""
-        except ValueError:
+        if not ((url := _URL.fullmatch(location)) and _has_sound_options(location)):
             example = "postgresql://user:password@host:5432/database"
-            hint = "write any of @ / ? # in a password as %40 %2F %3F %23"
-            raise invalid(f"the URL must be like {example}; {hint}") from None
+            hint = "write any of @ / ? # & [ ] in a password as %40 %2F %3F %23 %26 %5B %5D"
+            raise invalid(f"the URL must be like {example}; {hint}")
+        self.place = url["scheme"] + url["place"]
+        """The URL without its user, password and options."""
         self._location, self._pools = location, dict[bool, "asyncpg.Pool[asyncpg.Record]"]()
 
     @asynccontextmanager
@@ -53,7 +57,8 @@ class Client:
 
     def not_ready(self, error: Exception) -> NotReady:
         """Return the error to raise for a failure of the driver's."""
-        if isinstance(error, asyncpg.ClientConfigurationError):  # Its text may quote the URL.
+        # Their text may quote the URL, or what follows an & in a password.
+        if isinstance(error, asyncpg.ClientConfigurationError | asyncpg.UndefinedObjectError):
             return NotReady(f"{self.place} has an option that PostgreSQL's clients do not take")
         cause = "it does not answer" if isinstance(error, TimeoutError) else str(error)
         return NotReady(f"the database {self.place} cannot be used: {cause.partition(chr(10))[0]}")
@@ -72,7 +77,8 @@ class Client:
 
     async def _pool(self, *, for_turn: bool) -> "asyncpg.Pool[asyncpg.Record]":
         return await asyncpg.create_pool(
-            self._location,
+            self._location.replace("+", "%2B"),  # The driver would read a space, unlike libpq.
+            connect=_connect,
             min_size=0,
             max_size=1 if for_turn else 4,
             reset=None if for_turn else _leave_as_it_is,
@@ -80,6 +86,26 @@ class Client:
             command_timeout=READ_SECONDS,
             server_settings={"application_name": "moorage"},
         )
+
+
+def _has_sound_options(location: str) -> bool:
+    try:
+        parse_qs(urlsplit(location).query, strict_parsing=True)
+    except ValueError:
+        return False
+    return True
+
+
+async def _connect(*arguments: Any, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
+    try:
+        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(
+            *arguments, **options
+        )
+    except OSError:  # A certificate's fault is a ValueError too.
+        raise
+    except (ValueError, OverflowError):  # How the driver refuses some options, such as a port.
+        raise asyncpg.ClientConfigurationError("an option is malformed") from None
+    return connection
 
 
 async def _leave_as_it_is(connection: object) -> None:

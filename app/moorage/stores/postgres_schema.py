@@ -2,7 +2,6 @@
 
 LOCK = int.from_bytes(b"Moor")
 """The advisory lock that a replica has while it writes."""
-KEPT_CHANGES = 10_000
 
 # Entry n takes a database from version n to n + 1. Add to the list; never edit an entry.
 MIGRATIONS = (
@@ -42,6 +41,13 @@ CHANGES = """
     SELECT revision, token, CASE WHEN revision > $1 THEN change END
     FROM moorage_changes WHERE revision >= $1 ORDER BY revision
 """
+# The timeouts end the session of a replica that freezes while it has the lock.
+TAKE_TURN = f"SELECT set_config('idle_session_timeout', $1, false), pg_advisory_lock({LOCK})"
+LOCK_TRANSACTION = f"""
+    SELECT set_config('idle_in_transaction_session_timeout', $1, true),
+        pg_advisory_xact_lock({LOCK})
+"""
+IS_LOGGED = "SELECT EXISTS (SELECT FROM moorage_changes WHERE revision = $1 AND token = $2)"
 IS_WANTED = f"""
     SELECT EXISTS (
         SELECT FROM pg_locks JOIN pg_database ON oid = database AND datname = current_database()
@@ -79,9 +85,9 @@ WRITE = f"""
     )
     SELECT count(*) FROM logged
 """
-PRUNE = f"""
+PRUNE = """
     DELETE FROM moorage_changes WHERE revision < (
-        SELECT revision FROM moorage_changes ORDER BY revision DESC OFFSET {KEPT_CHANGES} LIMIT 1
+        SELECT revision FROM moorage_changes ORDER BY revision DESC OFFSET $1 LIMIT 1
     )
 """
 

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextvars import Context
 
 from moorage.cluster.holds import Hold
 from moorage.cluster.state import Cluster
@@ -28,7 +29,7 @@ from moorage.stores.interfaces import (
     Position,
     SharedDatabase,
 )
-from moorage.stores.rows import key_of
+from moorage.stores.rows import first_revision, key_of
 from moorage.stores.turns import Turns
 
 log = logging.getLogger("moorage.state")
@@ -49,7 +50,7 @@ class Standalone:
     def __init__(self, cluster: Cluster, database: Database) -> None:
         self._cluster, self._database = cluster, database
         self._shared = database if isinstance(database, SharedDatabase) else None
-        self._turns = Turns(self._shared, self._catch_up) if self._shared else None
+        self._turns = Turns(self._shared, self._require_current) if self._shared else None
         self.events, self.leases = EventLog(), database.leases
         self.lease_seconds: dict[ObjectKey, float] = {}
         """For each object that has a lease."""
@@ -57,7 +58,11 @@ class Standalone:
         self._position: Position | None = None if self._shared else Position(0)
         """How far memory has got. None means that it must be loaded."""
         self._health = Health("the state is being loaded") if self._shared else HEALTHY
-        self._asked = self._answered = 0
+        self._loaded_at = 0
+        """The revision that a new store would have had when memory was last loaded."""
+        self._next_reading: asyncio.Task[Health] | None = None
+        self._readings: set[asyncio.Task[Health]] = set()
+        self._closed_nodes: set[str] = set()
         self._writing = asyncio.Lock()  # Memory changes in the order in which the database does.
 
     @property
@@ -83,15 +88,13 @@ class Standalone:
     async def run(self) -> None:
         """Follow what other replicas write, if there can be any."""
         while self._shared:
-            with suppress(NotReady):
-                await self._catch_up()
-            await asyncio.sleep(RETRY_SECONDS if self._health.unready else POLL_SECONDS)
+            health = await (self._catch_up() if self._position else self._load_all())
+            await asyncio.sleep(RETRY_SECONDS if health.is_failing else POLL_SECONDS)
 
     async def catch_up(self) -> None:
         """Take in all that other replicas have written so far. A failure shows in `health`."""
         if self._shared and not self._health.unready:
-            with suppress(NotReady):
-                await self._catch_up()
+            await self._catch_up()
 
     def turn(self) -> AbstractAsyncContextManager[object]:
         """Return a context in which the state is current, and no other replica writes."""
@@ -102,6 +105,9 @@ class Standalone:
         """Close the database."""
         if self._turns:
             await self._turns.close()
+        for reading in self._readings:
+            reading.cancel()
+        await asyncio.gather(*self._readings, return_exceptions=True)
         await self._database.close()
 
     async def follow(self, wanted: Sequence[Kind]) -> None:
@@ -126,7 +132,7 @@ class Standalone:
             new = [each for each in objects if not cluster.stored(each.kind, each.key)]
             put: list[Parsed] = [*new]
             for hold in holds:
-                if self.lease_seconds and is_silent(cluster.node(hold.pod.node_name)):
+                if self.lease_seconds and self._takes_no_pods(hold.pod.node_name):
                     raise BindRefused(
                         "the node fell silent meanwhile; nothing changed, so ask again"
                     )
@@ -137,7 +143,7 @@ class Standalone:
                     await time_slice.yield_if_spent()
             leases = {key_of(h.pod): Lease(h.lease_seconds) for h in holds if h.lease_seconds}
             after = await self._store(change := Change(put, leases=leases))
-            events = self._events_of(change)
+            events = self._events_of(change, after)
             for each in new:
                 cluster.put(each)
             for hold in holds:
@@ -151,21 +157,37 @@ class Standalone:
         async with self._writing:
             await self._apply(change, await self._store(change))
 
+    @asynccontextmanager
+    async def closing_nodes(self, names: set[str]) -> AsyncIterator[None]:
+        """Run a block in which no pod is stored on these nodes, which the caller has locked."""
+        async with self._writing:  # A commit that is being stored shows in memory first.
+            self._closed_nodes |= names
+        try:
+            yield
+        finally:
+            self._closed_nodes -= names
+
     def stored_pod(self, key: str) -> Pod | None:
         """Return a pod as it is without any hold."""
         cluster = self._cluster
         return cluster.holds[key] if key in cluster.holds else cluster.pod(key)
 
+    def _takes_no_pods(self, name: str) -> bool:
+        return name in self._closed_nodes or is_silent(self._cluster.node(name))
+
     async def _store(self, change: Change) -> Position:
         if not (before := self._position):
             raise NotReady("the state is being loaded")
-        steps = sum(not isinstance(each, Resource) for each in change.put) + len(change.delete)
-        after = Position(before.revision + max(steps, 1), secrets.randbits(63))
+        # A restore takes the revision back. Leaping ahead keeps the lost ones from a second use.
+        revision = max(before.revision, self._loaded_at)
+        steps = sum(not isinstance(each, Resource) for each in change.put)
+        steps += sum(kind is kinds.POD or kind is kinds.NODE for kind, _ in change.delete)
+        after = Position(revision + max(steps, 1), secrets.randbits(63))
         await self._database.write(change, before, after)
         return after
 
     async def _apply(self, change: Change, after: Position) -> None:
-        events, time_slice = self._events_of(change), TimeSlice()
+        events, time_slice = self._events_of(change, after), TimeSlice()
         for parsed in change.put:
             self._put(parsed)
             await time_slice.yield_if_spent()
@@ -174,9 +196,9 @@ class Standalone:
             await time_slice.yield_if_spent()
         self._advance(change, events, after)
 
-    def _events_of(self, change: Change) -> list[Event]:
-        assert self._position
-        numbered = enumerate(self._versions_in(change), self._position.revision + 1)
+    def _events_of(self, change: Change, after: Position) -> list[Event]:
+        versions = list(self._versions_in(change))
+        numbered = enumerate(versions, after.revision - len(versions) + 1)
         return [Event(number, old, new, change.reason) for number, (old, new) in numbered]
 
     def _versions_in(self, change: Change) -> Iterator[tuple[Watched | None, Watched | None]]:
@@ -199,38 +221,50 @@ class Standalone:
         self._position = after
         self.events.publish(events, after.revision)
 
-    async def _catch_up(self) -> None:
-        """A reading that began after a caller came serves that caller too."""
-        self._asked = ticket = self._asked + 1
-        async with self._writing:
-            if self._answered < ticket:
-                asked = self._asked
-                try:
-                    await self._read_changes()
-                except (NotReady, InvalidInput) as error:
-                    self._report(Health(str(error), is_failing=True))
-                    raise NotReady(str(error)) from None
-                self._answered = asked
-                self._report(HEALTHY)
+    async def _require_current(self) -> None:
+        (await self._catch_up()).require_ready()
 
-    async def _read_changes(self) -> None:
+    async def _catch_up(self) -> Health:
+        """Wait for the next reading of the log, which serves all who came before it began."""
+        if not self._position:  # Loading may need the database's lock, so no turn waits for it.
+            return self._health
+        if not self._next_reading:
+            # In a request's own task it could be stopped or held up halfway through a change.
+            self._next_reading = asyncio.create_task(self._read_changes(), context=Context())
+            self._readings.add(self._next_reading)
+            self._next_reading.add_done_callback(self._readings.discard)
+        return await asyncio.shield(self._next_reading)
+
+    async def _read_changes(self) -> Health:
         assert self._shared
-        wanted = merged(self._kinds.values())
-        missed = await self._shared.changes(self._position, wanted) if self._position else None
-        if missed is None:
-            self._position = None
-            if not self._health.unready:
-                self._report(Health("the state is being loaded anew"))
-            await self._load(wanted)
-        for change, after in missed or ():
-            await self._apply(change, after)
+        async with self._writing:
+            self._next_reading = None
+            if not self._position:
+                return self._health
+            try:
+                missed = await self._shared.changes(self._position, merged(self._kinds.values()))
+            except (NotReady, InvalidInput) as error:
+                return self._report(Health(str(error), is_failing=True))
+            if missed is None:
+                self._position = None
+                self.events.forget()
+                return self._report(Health("the state is being loaded anew"))
+            for change, after in missed:
+                await self._apply(change, after)
+            return self._report(HEALTHY)
+
+    async def _load_all(self) -> Health:
+        async with self._writing:
+            try:
+                await self._load(merged(self._kinds.values()))
+            except (NotReady, InvalidInput) as error:
+                return self._report(Health(str(error), is_failing=True))
+            self._loaded_at = first_revision()
+            return self._report(HEALTHY)
 
     async def _load(self, wanted: list[Kind]) -> None:
-        snapshot, cluster, time_slice = (
-            await self._database.load(wanted),
-            self._cluster,
-            TimeSlice(),
-        )
+        snapshot = await self._database.load(wanted)
+        cluster, time_slice = self._cluster, TimeSlice()
         stale = {(k.resource, key): k for k in wanted if self._shared for key in cluster.keys(k)}
         for parsed in snapshot.objects:
             self._put(parsed)
@@ -246,11 +280,12 @@ class Standalone:
     def _put(self, parsed: Parsed) -> None:
         self._cluster.put(by_its_conditions(parsed) if isinstance(parsed, Node) else parsed)
 
-    def _report(self, health: Health) -> None:
+    def _report(self, health: Health) -> Health:
         if health != self._health:
             level = logging.WARNING if health.unready else logging.INFO
             log.log(level, "%s", health.unready or "the state is current")
             self._health = health
+        return health
 
     def _has(self, kind: Kind) -> bool:
         loaded = self._kinds.get(kind.resource)

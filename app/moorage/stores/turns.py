@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from contextvars import Context
 
 from moorage.stores.interfaces import SharedDatabase
 
@@ -31,7 +32,8 @@ class Turns:
         """Run a block in the turn that is under way, or else in the next."""
         if not (self._latest and self._latest.is_open):
             self._latest = _Turn()
-            self._holding.add(task := asyncio.create_task(self._hold(self._latest)))
+            task = asyncio.create_task(self._hold(self._latest), context=Context())
+            self._holding.add(task)
             task.add_done_callback(self._holding.discard)
         turn = self._latest
         turn.users += 1
