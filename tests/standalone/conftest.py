@@ -2,6 +2,8 @@
 
 import pytest
 
+from moorage.placement.waiting import waiting
+from moorage.stores import leases
 from tests.standalone.replicas import State
 
 
@@ -11,6 +13,10 @@ def location(tmp_path):
 
 
 @pytest.fixture
-async def state(location, tmp_path):
+async def state(location, tmp_path, monkeypatch):
+    # So long that no stall of the machine passes for downtime, or for a long wait.
+    monkeypatch.setattr(leases, "DOWN_AFTER", 600)
+    monkeypatch.setattr(waiting, "LEASE_SECONDS", 600)
+    monkeypatch.setattr(waiting, "WIDEN_SECONDS", 600)
     yield (made := State(location, tmp_path))
     await made.stop()

@@ -10,6 +10,7 @@ import httpx
 from moorage.api.server.server import http_server
 from moorage.service.assembly import Options, assemble
 from tests.harness.moorage import saved
+from tests.standalone.clocks import DatabaseClock, FileClock
 from tests.support import CONFIG, ROOT, app_of, until
 
 
@@ -40,7 +41,7 @@ class Replica:
             each["metadata"]["name"] for each in (await self.call("GET", path, **query))["items"]
         ]
 
-    async def waiting(self, *pods, seconds=20, **more):
+    async def waiting(self, *pods, seconds=300, **more):
         """Start a commit, and return its task once it is in line."""
         before = len(line := self.service.writer.line)
         task = asyncio.create_task(self.commit(*pods, waitSeconds=seconds, **more))
@@ -66,6 +67,7 @@ class State:
     def __init__(self, location, folder):
         self.location, self._folder, self._running = location, folder, AsyncExitStack()
         self.is_shared = location.startswith("postgresql:")
+        self._clock = DatabaseClock(location) if self.is_shared else FileClock()
 
     async def start(self, profile=None):
         self._profile = profile
@@ -78,25 +80,51 @@ class State:
     async def stop(self):
         await self._running.aclose()
 
-    async def restart(self, pause=0):
+    async def restart(self, down_for=0):
         await self.stop()
-        await asyncio.sleep(pause)
+        await self._clock.advance_while_down(down_for)
         return await self.start(self._profile)
+
+    async def pass_time(self, seconds):
+        """Let leases age while the service runs, and return once those that ended are released."""
+        await self.age_leases(seconds)
+        await self.a.service.store.catch_up()
+        while await self.a.service.store.leases.lapsed():
+            await self.a.service.writer.expiry.sweep()
+
+    async def age_leases(self, seconds):
+        """Like `pass_time`, but leave the rest to the service's own sweeps."""
+        store = self.a.service.store
+        await store.leases.lapsed()  # The first look after a start gives each its deadline.
+        await self._clock.advance(store, seconds)
 
     @asynccontextmanager
     async def replica(self):
         config = saved(self._folder, CONFIG | {"profiles": [self._profile or {}]})
         plugins = [ROOT / "examples" / "recipes"] if self._profile else []
         service = await assemble(Options(config, plugins, state=self.location))
-        server, listener = http_server(app_of(service)), socket.create_server(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        async with service:
-            serving = asyncio.create_task(server.serve([listener]))
-            try:
-                async with httpx.AsyncClient(base_url=url, timeout=30, verify=False) as http:
-                    await until(lambda: not service.health().unready)
-                    yield Replica(service, http)
-            finally:
-                service.end_long_requests()
-                server.should_exit = True
-                await serving
+        async with (
+            service,
+            serving(service) as url,
+            httpx.AsyncClient(base_url=url, timeout=120, verify=False, trust_env=False) as http,
+        ):
+            await until(lambda: not service.health().unready)
+            yield Replica(service, http)
+
+
+@asynccontextmanager
+async def serving(service):
+    """Give a service's URL. uvicorn's own loop is left out, as it takes 0.2 s to stop."""
+    server, listener = http_server(app_of(service)), socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server.config.load()
+    server.lifespan = server.config.lifespan_class(server.config)
+    await server.startup([listener])
+    try:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+    finally:
+        service.end_long_requests()
+        server.servers[0].close()
+        await until(lambda: not server.server_state.tasks)
+        for connection in list(server.server_state.connections):
+            connection.shutdown()

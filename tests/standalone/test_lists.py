@@ -35,9 +35,9 @@ async def test_selectors(state):
     assert await b.names("nodes", fieldSelector="spec.unschedulable=false") == ["m"]
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "query"),
-    [
+async def test_a_parameter_that_cannot_be_heeded_is_an_error(state):
+    a, _ = await filled(state)
+    for method, path, query in (
         ("GET", "pods", {"labelSelctor": "app=web"}),
         ("GET", "pods", {"labelSelector": "app=(web"}),
         ("GET", "pods", {"fieldSelector": "spec.node=m"}),
@@ -48,12 +48,9 @@ async def test_selectors(state):
         ("GET", "status", {"verbose": "1"}),
         ("DELETE", "pods/default/web-1", {"dryRun": "All"}),
         ("PUT", "nodes/m", {"lease": "5"}),
-    ],
-)
-async def test_a_parameter_that_cannot_be_heeded_is_an_error(state, method, path, query):
-    a, _ = await filled(state)
-    problem = await a.call(method, path, status=422, **query)
-    assert problem["errors"][0]["path"] == list(query)[-1]
+    ):
+        problem = await a.call(method, path, status=422, **query)
+        assert problem["errors"][0]["path"] == list(query)[-1]
     assert len(await a.names()) == 4
 
 
@@ -107,3 +104,9 @@ async def test_a_slow_watcher_is_dropped(state, monkeypatch):
             await a.commit(pod(f"more-{index}"))
         with pytest.raises(events.Expired):
             await anext(aiter(watch))
+
+
+async def test_a_service_that_stops_takes_no_new_watch(state):
+    a, _ = await state.start()
+    a.service.end_long_requests()
+    assert "is stopping" in (await a.call("GET", "pods", status=503, watch=True))["detail"]

@@ -2,8 +2,6 @@
 
 import asyncio
 
-import pytest
-
 from tests.plugins.devices.objects import (
     device_class,
     resource_claim,
@@ -58,16 +56,13 @@ async def test_a_claim_that_has_devices_keeps_them(state):
     await b.call("DELETE", "objects/resourceclaims/shared")
 
 
-@pytest.mark.parametrize(
-    ("other", "cause"),
-    [
+async def test_one_bad_object_stores_none(state):
+    a, b = await state.start()
+    for other, cause in (
         (pod(), "commit it to /v1/placements"),
         (URGENT, "is there twice"),
         ({"apiVersion": "example.com/v1", "kind": "Rack", "metadata": {"name": "a"}}, "no enabled"),
         (URGENT | {"metadata": {"name": "b"}, "value": "high"}, "value"),
-    ],
-)
-async def test_one_bad_object_stores_none(state, other, cause):
-    a, b = await state.start()
-    assert cause in (await a.call("PUT", "objects", [URGENT, other], status=422))["detail"]
+    ):
+        assert cause in (await a.call("PUT", "objects", [URGENT, other], status=422))["detail"]
     assert await b.names("objects/priorityclasses") == []

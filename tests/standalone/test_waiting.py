@@ -1,7 +1,5 @@
 """Commits that wait for room."""
 
-import asyncio
-
 from moorage.placement.waiting import waiting
 from moorage.placement.waiting.line import KEPT, QUOTA_KEPT
 from tests.gangs.scenes import PROFILE, RACK, REQUIRED, gang, racks
@@ -55,7 +53,8 @@ async def test_small_pods_cannot_starve_a_large_one_but_may_go_elsewhere(state):
 
 
 async def test_more_is_reserved_if_the_nearest_node_never_empties(state, monkeypatch):
-    monkeypatch.setattr(waiting, "WIDEN_SECONDS", 0.2)
+    monkeypatch.setattr(waiting, "WIDEN_SECONDS", 0.05)
+    monkeypatch.setattr(waiting, "_TICK", 0.05)
     a, b = await state.start()
     for name, cpu in (("stuck", "1"), ("busy", "4")):
         await a.put_nodes(node(name))
@@ -104,9 +103,18 @@ async def test_one_that_can_never_fit_holds_up_nobody_and_a_new_node_wakes_it(st
 async def test_when_the_time_is_up_it_answers_as_usual(state):
     a, b = await state.start()
     await a.put_nodes(node("n"))
-    both = await a.waiting(pod("one", "3"), pod("two", "3"), seconds=0.5)
+    both = await a.commit(pod("one", "3"), pod("two", "3"), waitSeconds=0.1)
+    assert [each["node"] for each in both["placements"]] == ["n", None]
+    assert await b.names() == ["one"]
+
+
+async def test_until_then_it_takes_no_part_of_its_room(state):
+    a, b = await state.start()
+    await a.put_nodes(node("m"))
+    both = await a.waiting(pod("one", "3"), pod("two", "3"))
     assert await b.names() == []
-    assert await nodes_of(both) == ["n", None]
+    await b.put_nodes(node("n"))
+    assert sorted(await nodes_of(both)) == ["m", "n"]
 
 
 async def test_a_client_that_leaves_holds_nothing(state):
@@ -123,4 +131,4 @@ async def test_a_service_that_stops_tells_those_that_wait(state):
     a, _ = await state.start()
     task = await a.waiting(pod(), status=503)
     a.service.end_long_requests()
-    assert "is stopping" in (await asyncio.wait_for(task, 10))["detail"]
+    assert "is stopping" in (await task)["detail"]

@@ -2,5 +2,6 @@
 
 from tests.standalone.test_leases import *  # noqa: F403
 from tests.standalone.test_lists import *  # noqa: F403
+from tests.standalone.test_model import *  # noqa: F403
 from tests.standalone.test_objects import *  # noqa: F403
 from tests.standalone.test_waiting import *  # noqa: F403
