@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -24,7 +25,8 @@ def program(name):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, **settings):
+        self._settings = [f"--{name}={value}" for name, value in settings.items()]
         self.dir, self.port = Path(tempfile.mkdtemp(prefix="postgres-")), free_port()
         self._numbers = count()
 
@@ -45,7 +47,7 @@ class Postgres:
     def start(self):
         self._server = Process(
             self.dir / "log", program("postgres"), "-D", self.dir / "data", "-p", self.port,
-            "-h", "127.0.0.1", "-k", "", **_AS_OWNER,
+            "-h", "127.0.0.1", "-k", "", *self._settings, **_AS_OWNER,
         )  # fmt: skip
         ready = [program("pg_isready"), "-qh", "127.0.0.1", "-p", str(self.port)]
         wait_for(lambda: not subprocess.run(ready).returncode, "PostgreSQL", every=0.1)
@@ -55,6 +57,14 @@ class Postgres:
         self._server.popen.send_signal(signal.SIGQUIT)
         self._server.popen.wait()
 
+    @contextmanager
+    def down(self):
+        self.crash()
+        try:
+            yield
+        finally:
+            self.start()
+
     def url(self, database="postgres"):
         return f"postgresql://moorage:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
@@ -62,6 +72,14 @@ class Postgres:
         self.sql(self.url(), f"CREATE DATABASE {(name := f'state{next(self._numbers)}')}")
         return self.url(name)
 
+    def drop_database(self, url):
+        self.sql(self.url(), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
     def sql(self, url, statement):
-        command = [program("psql"), url, "-XAtc", statement]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+        return self.run("psql", url, "-XAtc", statement)
+
+    def run(self, name, *arguments):
+        """Return what one of PostgreSQL's client programs prints."""
+        done = subprocess.run([program(name), *map(str, arguments)], capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+        return done.stdout.strip()

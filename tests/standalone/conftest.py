@@ -13,10 +13,14 @@ def location(tmp_path):
 
 
 @pytest.fixture
-async def state(location, tmp_path, monkeypatch):
-    # So long that no stall of the machine passes for downtime, or for a long wait.
+def unhurried(monkeypatch):
+    """Keep a stall of the machine from passing for downtime, or for a long wait."""
     monkeypatch.setattr(leases, "DOWN_AFTER", 600)
     monkeypatch.setattr(waiting, "LEASE_SECONDS", 600)
     monkeypatch.setattr(waiting, "WIDEN_SECONDS", 600)
+
+
+@pytest.fixture
+async def state(location, tmp_path, unhurried):
     yield (made := State(location, tmp_path))
     await made.stop()

@@ -69,12 +69,11 @@ class State:
         self.is_shared = location.startswith("postgresql:")
         self._clock = DatabaseClock(location) if self.is_shared else FileClock()
 
-    async def start(self, profile=None):
+    async def start(self, profile=None, *, alone=False):
         self._profile = profile
-        self.a = await self._running.enter_async_context(self.replica())
-        self.b = (
-            await self._running.enter_async_context(self.replica()) if self.is_shared else self.a
-        )
+        self.a = self.b = await self._running.enter_async_context(self.replica())
+        if self.is_shared and not alone:
+            self.b = await self._running.enter_async_context(self.replica())
         return self.a, self.b
 
     async def stop(self):
@@ -88,8 +87,9 @@ class State:
     async def pass_time(self, seconds):
         """Let leases age while the service runs, and return once those that ended are released."""
         await self.age_leases(seconds)
-        await self.a.service.store.catch_up()
-        while await self.a.service.store.leases.lapsed():
+        await (store := self.a.service.store).catch_up()
+        await store.leases.lapsed()  # It may miss what another sweep marks at the same moment.
+        while await store.leases.lapsed():
             await self.a.service.writer.expiry.sweep()
 
     async def age_leases(self, seconds):

@@ -1,7 +1,5 @@
 """Pods and nodes that last only while they are renewed."""
 
-import asyncio
-
 import pytest
 
 from tests.plugins.devices.objects import device_class, resource_claim, resource_slice, sharer
@@ -97,17 +95,14 @@ async def test_a_lease_ends_by_the_real_clock(state):
 
 
 async def test_a_node_that_is_falling_silent_takes_no_pod(state):
-    a, _ = await state.start()
+    a, _ = await state.start(alone=True)
     await a.put_nodes(node("n"), leaseSeconds=LEASE)
     await a.commit(pod("old"))
     store = a.service.store
     async with a.service.binder.lock(["default/old"]):  # It holds up the node's write.
         await state.age_leases(LEASE)
         await until(lambda: store._closed_nodes)
-        late = asyncio.create_task(a.commit(pod("late"), status=503))
-        if not state.is_shared:  # Or it may have to wait for the next turn.
-            assert "fell silent" in (await late)["detail"]
-    await asyncio.gather(late, return_exceptions=True)
+        assert "fell silent" in (await a.commit(pod("late"), status=503))["detail"]
     await state.pass_time(0)
     assert await a.names() == []
 
