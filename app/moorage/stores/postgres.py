@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 import asyncpg
@@ -12,10 +12,10 @@ import orjson
 
 from moorage.errors import BindUncertain, NotReady, NotStored
 from moorage.kube.kinds import Kind
-from moorage.stores import leases
 from moorage.stores import postgres_schema as sql
 from moorage.stores.interfaces import Change, Lease, Leases, ObjectKey, Position, Snapshot
 from moorage.stores.postgres_client import FAILURES, Client, Connection
+from moorage.stores.postgres_leases import PostgresLeases
 from moorage.stores.rows import Row, RowSeed, first_revision, objects_of, rows_of
 
 log = logging.getLogger("moorage.state")
@@ -43,7 +43,8 @@ class Postgres:
         """It connects on first use. `seed` fills a database that has never been written."""
         self._client, self._seed = Client(location), seed
         self.place = self._client.place
-        self.leases: Leases = _Leases(self._client)
+        self._leases = PostgresLeases(self._client)
+        self.leases: Leases = self._leases
         self.is_new = False
         self._writer: Connection | None = None
         self._speaking = asyncio.Lock()
@@ -156,6 +157,7 @@ class Postgres:
 
     async def close(self) -> None:
         """Close the connections."""
+        await self._leases.close()
         await self._client.close()
 
     def _end_turn(self, connection: Connection) -> None:
@@ -222,22 +224,3 @@ class Postgres:
             },
             record["reason"],
         )
-
-
-class _Leases:
-    """Renewals need no turn, and make no revision."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-
-    async def renew(self, keys: Collection[ObjectKey]) -> dict[ObjectKey, float]:
-        if not (keys := [each for each in keys if "\0" not in each[1]]):  # No text can hold that.
-            return {}
-        async with self._client.connection() as connection:
-            renewed = await connection.fetch(sql.RENEW, *zip(*keys, strict=True))
-        return {(resource, key): seconds for resource, key, seconds in renewed}
-
-    async def lapsed(self) -> list[ObjectKey]:
-        async with self._client.connection() as connection:
-            found = await connection.fetch(sql.SWEEP, leases.DOWN_AFTER)
-        return [(resource, key) for resource, key in found]

@@ -81,6 +81,7 @@ class Client:
             connect=_connect,
             min_size=0,
             max_size=1 if for_turn else 4,
+            init=None if for_turn else _turn_off_jit,
             reset=None if for_turn else _leave_as_it_is,
             timeout=READ_SECONDS,
             command_timeout=READ_SECONDS,
@@ -106,6 +107,11 @@ async def _connect(*arguments: Any, **options: Any) -> "asyncpg.Connection[async
     except (ValueError, OverflowError):  # How the driver refuses some options, such as a port.
         raise asyncpg.ClientConfigurationError("an option is malformed") from None
     return connection
+
+
+async def _turn_off_jit(connection: "asyncpg.Connection[asyncpg.Record]") -> None:
+    """Compiling would take far longer than any of these statements runs."""
+    await connection.execute("SET jit = off")
 
 
 async def _leave_as_it_is(connection: object) -> None:

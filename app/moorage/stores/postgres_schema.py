@@ -98,10 +98,24 @@ RENEW = """
     WHERE (old.resource, old.key) = (asked.resource, asked.key) AND ends_at IS NOT NULL
     RETURNING old.resource, old.key, seconds
 """
+# It waits for no row, so that it is in no deadlock with a write that ends several leases.
+RENEW_UNLOCKED = """
+    UPDATE moorage_leases old SET ends_at = now() + seconds * interval '1 s'
+    FROM (
+        SELECT resource, key
+        FROM moorage_leases JOIN unnest($1::text[], $2::text[]) AS asked (resource, key)
+            USING (resource, key)
+        WHERE ends_at IS NOT NULL FOR UPDATE OF moorage_leases SKIP LOCKED
+    ) free
+    WHERE (old.resource, old.key) = (free.resource, free.key)
+    RETURNING old.resource, old.key, seconds
+"""
 # Rows that a write or a renewal has are passed over, so that a sweep is in no deadlock.
+# Without the LIMIT the planner expects thousands of rows in moorage_store.
 SWEEP = """
     WITH store AS (
-        SELECT swept_at < now() - $1 * interval '1 s' AS was_down FROM moorage_store FOR UPDATE
+        SELECT swept_at < now() - $1 * interval '1 s' AS was_down
+        FROM moorage_store LIMIT 1 FOR UPDATE
     ), noted AS (
         UPDATE moorage_store SET swept_at = greatest(swept_at, now()) FROM store
     ), due AS (

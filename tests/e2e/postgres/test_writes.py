@@ -2,6 +2,7 @@
 
 import asyncio
 
+import asyncpg
 import pytest
 
 from moorage.service.assembly import Options, assemble
@@ -102,6 +103,21 @@ async def test_downtime_of_the_database_expires_no_lease(state, postgres, locati
     assert await b.node_for(pod("next")) == "n"
     await state.pass_time(1000)
     assert await b.names() == []
+
+
+async def test_a_lease_that_is_locked_is_renewed_in_the_end_and_holds_up_no_other(state, location):
+    a, _ = await state.start()
+    await a.put_nodes(node("locked"), node("free"), leaseSeconds=1000)
+    await (store := a.service.store).leases.lapsed()
+    connection = await asyncpg.connect(location)
+    await connection.execute("BEGIN; SELECT FROM moorage_leases WHERE key = 'locked' FOR UPDATE")
+    locked, free, unknown = (
+        asyncio.create_task(store.leases.renew([("nodes", name)]))
+        for name in ("locked", "free", "unknown")
+    )
+    assert (await free, await unknown, locked.done()) == ({("nodes", "free"): 1000}, {}, False)
+    await connection.close()
+    assert await locked == {("nodes", "locked"): 1000}
 
 
 async def test_binds_through_two_replicas_break_no_rule(state):
