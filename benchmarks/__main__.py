@@ -7,7 +7,19 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks import chart, devices, gangs, labels, large, peer, plans, replicas, scale, verbs
+from benchmarks import (
+    chart,
+    devices,
+    gangs,
+    labels,
+    large,
+    peer,
+    plans,
+    replicas,
+    scale,
+    state,
+    verbs,
+)
 from benchmarks.cluster import WORKLOADS
 
 SUITES = {
@@ -20,10 +32,12 @@ SUITES = {
     "labels": labels,
     "large": large,
     "replicas": replicas,
+    "state": state,
 }
 AT_LEAST = {f"peer.decide.{w}.times_faster": 10 for w in WORKLOADS} | {"peer.attached.share": 0.7}
 AT_LEAST |= {f"replicas.{shape}.times_faster": 2 for shape in replicas.SHAPES}
 AT_LEAST |= {f"devices.{w}.times_faster": 10 for w in devices.WORKLOADS}
+AT_LEAST |= {"state.commits.one_replica_to_sqlite": 0.5, "state.commits.three_replicas_to_one": 0.5}
 AT_MOST = {
     "devices.twelve_of_eleven.moorage_ms": 50,
     "gangs.whole.ratio": 3,
@@ -37,6 +51,7 @@ AT_MOST = {
     "scale.ten_times_the_nodes.ratio": 10,
     "large.peak_mib": 1024,
     "large.ratio": 5,
+    **{f"state.renewals.{store}.ratio": 2 for store in ("sqlite", "postgres")},
     **{f"replicas.{shape}.differing": 0 for shape in replicas.SHAPES},
     **{f"labels.{s}.{ask}.ratio": 1.5 for s in labels.SHAPES for ask in labels.ASKS},
 }
