@@ -65,6 +65,19 @@ class Postgres:
         finally:
             self.start()
 
+    @contextmanager
+    def frozen(self):
+        """Keep every connection open and answer none, as when the network is cut."""
+        sessions = "SELECT pid FROM pg_stat_activity WHERE application_name = 'moorage'"
+        pids = [self._server.popen.pid, *map(int, self.sql(self.url(), sessions).split())]
+        try:
+            for pid in pids:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in pids:
+                os.kill(pid, signal.SIGCONT)
+
     def url(self, database="postgres"):
         return f"postgresql://moorage:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 

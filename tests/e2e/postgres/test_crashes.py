@@ -94,6 +94,17 @@ def test_a_replica_without_its_database_is_not_ready_and_recovers_alone(serve, p
     assert "Traceback" not in replica.log.read_text()
 
 
+def test_nor_is_one_whose_database_falls_silent(serve, postgres):
+    replica = serve(constants={"stores.postgres_client.READ_SECONDS": 2})
+    replica.put_nodes(node("n"))
+    with postgres.frozen():
+        wait_for(lambda: "does not answer" in replica.http.get("/readyz").text, "outage")
+        assert replica.commit(pod()).status_code == 503
+    wait_for(replica.is_ready, "recovery")
+    assert replica.node_for(pod()) == "n"
+    assert "Traceback" not in replica.log.read_text()
+
+
 def test_a_frozen_replica_loses_its_turn_and_cannot_write_afterwards(
     serve, postgres, location, tmp_path
 ):
