@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from moorage.documents.faults import Fault, InvalidInput, invalid
 from moorage.stores.rows import Row, RowSeed
-from moorage.stores.sqlite import Sqlite, rows_in_file
+from moorage.stores.sqlite import Sqlite, lock_of, rows_in_file
 from moorage.stores.standalone import WAITER
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ async def copy_state(source: str, target: str) -> list[Row]:
             raise _occupied(database.place, "has state already")
     finally:
         await database.close()
+    if path:  # No service has had the new file yet.
+        lock_of(path).unlink()
     return rows
 
 

@@ -46,7 +46,7 @@ class Sqlite:
         with _explained(path), ExitStack() as opened:
             self._connection = opened.enter_context(closing(_connect(path)))
             _format_of(self._connection, path)  # Another program's file gets no lock beside it.
-            owner = opened.enter_context(closing(_connect(Path(f"{path.resolve()}-lock"))))
+            owner = opened.enter_context(closing(_connect(lock_of(path))))
             owner.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
             self._prepare(seed)
             leased = "SELECT resource, key, lease_seconds FROM objects WHERE lease_seconds"
@@ -108,6 +108,11 @@ class Sqlite:
         self._connection.execute("BEGIN IMMEDIATE")
         with self._connection:
             yield
+
+
+def lock_of(path: Path) -> Path:
+    """Return the file that a state file's owner has locked."""
+    return Path(f"{path.resolve()}-lock")
 
 
 def rows_in_file(path: Path) -> list[Row]:
