@@ -93,3 +93,11 @@ async def test_a_label_that_no_node_has_is_an_error():
     request = {"topologyKey": "topology.kubernetes.io/zones"}
     reply = await Service(ZONES).http.post("/v1/plans/outage", json=request)
     assert (reply.status_code, f'did you mean "{ZONE}"?' in reply.json()["detail"]) == (422, True)
+
+
+@pytest.mark.parametrize(
+    ("asked", "warns"), [(pod(), True), (app("StatefulSet"), True), (app(), False)]
+)
+async def test_new_pods_that_an_outage_would_lose_for_good_are_warned_of(asked, warns):
+    warnings = (await plan("outage", ZONES, asked))["warnings"]
+    assert any("does not come back" in each for each in warnings) == warns

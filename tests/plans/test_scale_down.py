@@ -118,3 +118,8 @@ async def test_committed_pods_can_move():
     answer = await service.post("/v1/plans/scale-down", {})
     assert answer["price"] == 3
     assert "unless their caller commits them anew" in answer["warnings"][0]
+
+
+async def test_of_no_nodes_none_can_go():
+    answer = await sell([])
+    assert (answer["fits"], answer["removeNodes"], answer["kept"]) == (True, [], [])

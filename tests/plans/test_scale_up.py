@@ -42,13 +42,27 @@ async def test_a_type_too_small_for_its_daemon_sets_is_not_bought():
     cluster = [node("old", "5"), *running(app("DaemonSet", "agent", "5"), ["old"])]
     assert bought(await buy(cluster, app(replicas=1))) == {"large": 1}
     answer = await buy(cluster, app(replicas=1), types=[SMALL])
-    assert "small: its pod default/agent-" in answer["workloads"][0]["message"]
+    assert (
+        "the pod of DaemonSet/default/agent would not run on it (wants 5 CPUs, 4 free)"
+        in answer["workloads"][0]["message"]
+    )
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 async def test_pods_that_repel_each_other_get_small_nodes(kind):
     apart = app(kind, replicas=30, each={"affinity": affinity({"app": "web"}, anti=True)})
     assert bought(await buy([], apart)) == {"small": 30}
+
+
+async def test_pods_that_must_be_together_get_one_large_node():
+    together = app(replicas=6, each={"affinity": affinity({"app": "web"})})
+    assert bought(await buy([], together)) == {"large": 1}
+
+
+async def test_pending_pods_that_take_the_new_room_are_warned_of():
+    answer = await buy([pod("earlier", "3")], pod("asked", "3"), types=[SMALL])
+    assert bought(answer) == {"small": 2}
+    assert answer["warnings"] == ["1 pod(s) that were pending take room on the new nodes"]
 
 
 async def test_a_spread_rule_gets_nodes_in_each_zone():

@@ -29,9 +29,8 @@ def evacuate(problem: Problem, homes: Indexes, candidates: list[int]) -> Evacuat
 
     `homes` has each pod's node. A pod goes to the node that would be tried last, so few move twice.
     """
-    order = np.array([*candidates, *sorted(set(range(len(problem.prices))) - set(candidates))])[
-        ::-1
-    ]
+    others = sorted(set(range(len(problem.prices))) - set(candidates))
+    order = np.array([*candidates, *others], np.intp)[::-1]
     place_of = np.argsort(order)
     room, allowed = problem.capacities[order].T.copy(), problem.allowed[:, order]
     bulk = (problem.requests / problem.requests.max(axis=0, initial=1)).sum(axis=1)

@@ -77,7 +77,8 @@ class Catalogue:
         for at, node, objects in new:
             own = [each for each in daemons if node_of(each) == node.name]
             if stuck := next((each for each in own if not each.node), None):
-                self.unusable[at] = f"its pod {stuck.pod.key} would not run ({stuck.detail})"
+                cause = stuck.detail.partition(f" on {node.name}")[0]
+                self.unusable[at] = f"the pod of {stuck.workload} would not run on it ({cause})"
             joined = simulation.cluster.node(node.name)
             assert joined
             self._samples.append((Node.parse(joined.manifest), list(joined.pods), objects))

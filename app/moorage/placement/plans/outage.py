@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from moorage.documents.faults import Json, invalid, nearest, shown
 from moorage.placement.plans.trials import Trials
+from moorage.simulation.workloads import Workload
 
 
 async def outage(trials: Trials) -> Json:
@@ -21,6 +22,11 @@ async def outage(trials: Trials) -> Json:
     warnings = dict.fromkeys(spec.warnings)
     if outside := sum(key not in node.labels for node in nodes):
         warnings[f"{outside} node(s) lack the label {key}, and were never failed"] = None
+    if fragile := next((each.ref for each in spec.workloads if _is_lost_for_good(each)), None):
+        warnings[
+            f"the request is applied after each loss; once {fragile} runs, a pod of it that is "
+            "lost does not come back"
+        ] = None
     rows = []
     for value, names in sorted(domains.items()):
         lost = replace(
@@ -35,3 +41,7 @@ async def outage(trials: Trials) -> Json:
         )
         warnings |= outcome.warnings
     return {"fits": all(row["fits"] for row in rows), "domains": rows, "warnings": list(warnings)}
+
+
+def _is_lost_for_good(workload: Workload) -> bool:
+    return workload.is_pod or (workload.ref.kind == "StatefulSet" and not workload.ref.is_custom)

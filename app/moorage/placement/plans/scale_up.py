@@ -16,7 +16,7 @@ from moorage.simulation.search.model import Model
 from moorage.simulation.search.worker import best_packing, bound_of, quick_packing
 
 _LEAST_WORK, _MOST_WORK, _USUAL_TRIALS = 3000, 10_000, 6
-_MOST_STALLS, _MOST_ROUNDS = 3, 16
+_MOST_STALLS, _MOST_ROUNDS, _PLENTY = 3, 16, 32
 
 _Proposals = Sequence[tuple[Hashable, str | None]]
 
@@ -45,7 +45,13 @@ async def scale_up(trials: Trials) -> Json:
     if not trials.spec.node_types:
         raise invalid("is required, in a request that has the manifests in `pods`", "nodeTypes")
     plan, bound = await _Buyer(trials).plan()
-    return plan.trial.answer() | {
+    answer, pending = plan.trial.answer(), trials.state.pending
+    new = filter(None, (plan.trial.simulation.cluster.node(each.node.name) for each in plan.nodes))
+    if trials.spec.workloads and (
+        count := sum(p.key in pending for node in new for p in node.pods)
+    ):
+        answer["warnings"].append(f"{count} pod(s) that were pending take room on the new nodes")
+    return answer | {
         "addNodes": [each.node.manifest for each in plan.nodes],
         "addObjects": [each.manifest for node in plan.nodes for each in node.objects],
         "price": plan.price,
@@ -91,6 +97,8 @@ class _Buyer:
         best = min(best, await self._grown(first), key=_rank)
         usual = self._trials.last_work * _USUAL_TRIALS
         self._most_work = min(max(usual, _LEAST_WORK), _MOST_WORK)
+        if best.trial.shortfall:
+            best = await self._lavish(best, len(model.wanted))
         # Where some pods cannot be helped, a mix is judged by what-ifs alone.
         mixes = None if best.trial.shortfall else Mixes(self._catalogue, model.relaxed, bound)
         best = await self._trimmed(best, mixes)
@@ -113,6 +121,21 @@ class _Buyer:
             if mix == plan.mix or sum(mix) > MAX_CHANGED_NODES:
                 break
         assert best
+        return best
+
+    async def _lavish(self, best: _Plan, pods: int) -> _Plan:
+        """Try plenty of every type, and then of each alone.
+
+        Pods that come first may go where they bar the rest, which no node for those can mend.
+        """
+        plenty = min(pods, _PLENTY + 2 * len(best.nodes))
+        counts = [min(plenty, each.most) for each in self._catalogue.types]
+        alone = ([n * (at == only) for at, n in enumerate(counts)] for only in range(len(counts)))
+        for mix in map(tuple, (counts, *alone)):
+            if not best.trial.shortfall or self._trials.work >= self._most_work:
+                break
+            if self._trials.work + sum(mix) < self._most_work:
+                best = await self._better(mix, best) or best
         return best
 
     async def _trimmed(self, best: _Plan, mixes: Mixes | None) -> _Plan:
