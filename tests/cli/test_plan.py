@@ -94,7 +94,8 @@ def test_scale_up_says_what_no_node_helps(run):
     lines = words(result)
     assert result.exit_code == 1
     assert lines[0] == (
-        "No plan found: 1 of 2 pods would not run, in 1 of 2 workloads, even with 1 node for 1.5."
+        "No plan found: 1 of 2 pods would not run, in 1 of 2 workloads, "
+        "even with 1 new node at a price of 1.5."
     )
     assert lines[-2] == "WORKLOAD RUNNING NOTE"
     assert lines[-1].startswith("Pod/default/huge 0 of 1 ")

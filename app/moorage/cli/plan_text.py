@@ -29,7 +29,8 @@ def print_scale_up(answer: Json, most: int | None) -> None:
     if answer["fits"]:
         print(f"Buy {purchase if bought else 'nothing'}: {_outcome(answer)}.")
     else:
-        best = f"even with {purchase}" if bought else "and no node on offer helps"
+        spent = f"even with {counted(bought, 'new node')} at a price of {_price(price)}"
+        best = spent if bought else "and no node on offer helps"
         print(f"No plan found: {_outcome(answer)}, {best}.")
     types = [each for each in answer["nodeTypes"] if each["count"]]
     rows = [(each["name"], each["count"], _price(each["price"])) for each in types]

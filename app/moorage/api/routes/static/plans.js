@@ -31,7 +31,8 @@ function scaleUp(answer, question) {
   const { fits, addNodes, warnings } = answer;
   const purchase = `${count(addNodes.length, "node")} for ${price(answer.price)}`;
   const headline = !fits ? "No plan found" : addNodes.length ? `Buy ${purchase}` : "Buy nothing";
-  const limit = addNodes.length ? `, even with ${purchase}` : ", and no node on offer helps";
+  const spent = `${count(addNodes.length, "new node")} at a price of ${price(answer.price)}`;
+  const limit = addNodes.length ? `, even with ${spent}` : ", and no node on offer helps";
   const clause = tally(answer.workloads) + (fits ? "" : limit);
   return {
     ...whatIf(answer),
