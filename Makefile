@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests start the command many times, and each start would compile all of it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint e2e differential devices stories bench openapi constraints
 

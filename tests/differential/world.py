@@ -29,6 +29,8 @@ class World:
         self._keep(item, self._plane.get(item))
 
     def delete(self, item):
+        if item["kind"] == "ResourceClaim":  # kube-scheduler gives it a finalizer with its devices.
+            item = self._plane.get(item) or item
         if item["metadata"].get("finalizers"):
             self._plane.patch(item, {"metadata": {"finalizers": None}})
         # A ReplicationController would otherwise wait for its pods to be orphaned.

@@ -12,6 +12,7 @@ import yaml
 from moorage.config.compatibility import missing_steps
 from moorage.config.points import POINTS
 from moorage.config.versions import V1_POINTS
+from moorage.kube.features import OLDEST
 from tests.config.test_compatibility import ATTACHED, NOT_LOADED, OWN, SYNTAX, checked
 from tests.config.test_convert import EXACT, INEXACT
 from tests.config.test_old_configs import SAMPLES, version
@@ -131,7 +132,7 @@ def test_a_plugin_fails_without_an_earlier_step_exactly_where_moorage_says(plane
                 name = f"{plugin}-{point}-without-{left_out}".lower()
                 profiles.append({"schedulerName": name, "plugins": plugins})
     for profile in configured(version("v1") | {"profiles": profiles}).profiles:
-        expected[profile.name] = any(missing_steps(profile.points))
+        expected[profile.name] = any(missing_steps(profile.points, OLDEST))
     plane.create_all([node("a"), node("b")])
     plane.start_scheduler({"profiles": profiles})
     plane.create_all([pod(name, "1m", schedulerName=name) for name in expected])
