@@ -7,8 +7,8 @@ from tests.differential.device_runner import DeviceRunner
 from tests.differential.extender import Extender
 from tests.differential.oracle import Oracle
 from tests.differential.world import World
-from tests.e2e.conftest import all_bound
 from tests.harness.controlplane import ControlPlane
+from tests.harness.programs import wait_for
 from tests.plugins.devices.objects import (
     DRIVER,
     device,
@@ -71,7 +71,7 @@ async def test_one_request_gets_several_shares_of_a_device(plane, world):
     ours = await Service(list(map(world.put, [*gpu_nodes(a=cards), claim]))).explain(sharer())
     plane.start_scheduler({}, *gates.EVERY_GATE.flags)
     plane.create(sharer())
-    all_bound(plane, 1)
+    wait_for(lambda: "pod" in plane.bound(), "Binding")  # Earlier tests leave bound marker pods.
     results = plane.get(claim)["status"]["allocation"]["devices"]["results"]
     assert [f"a/{each['device']}" for each in results] == got(ours)
     assert got(ours) == ["a/gpu-0", "a/gpu-0", "a/gpu-1"]

@@ -31,6 +31,8 @@ def open_all(page, selector):
     expect(page.locator(selector).first).to_be_visible()
     for summary in page.locator(f"{selector} > summary").all():
         summary.press("Enter")
+    # A row's body is built by an event that comes a moment after it opens.
+    expect(page.locator(f"{selector}[open]:not(:has(> :nth-child(2)))")).to_have_count(0)
 
 
 def settled(page):

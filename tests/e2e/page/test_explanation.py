@@ -28,7 +28,6 @@ def test_the_first_view_has_scores_and_refusals(visit, demo):
     expect(row.get_by_role("rowheader")).to_have_count(len(best["plugins"]))
 
     open_all(page, ".refusal")
-    expect(page.locator(".refusal li")).to_have_count(len(answer["rejected"]))
     shown = page.locator(".refusal li").all_text_contents()
     assert sorted(shown) == [f"{r['node']} {r['detail']}".strip() for r in answer["rejected"]]
     tainted = page.locator(".refusal", has_text="TaintToleration")
