@@ -7,12 +7,20 @@ import yaml
 from tests.harness.controlplane import ControlPlane
 from tests.harness.moorage import COMMAND, Moorage, saved
 from tests.harness.programs import wait_for
+from tests.stories.cluster import Cluster
 from tests.support import CONFIG, ROOT
 
 
 @pytest.fixture(scope="module")
 def control_plane():
     with ControlPlane() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def with_controllers():
+    """A control plane that also runs kube-controller-manager and kube-scheduler."""
+    with Cluster() as started:
         yield started
 
 

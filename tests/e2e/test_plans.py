@@ -17,7 +17,6 @@ from tests.e2e.test_what_ifs import BUDGET, apply, deployment
 from tests.harness.moorage import Moorage, saved
 from tests.harness.programs import KUBERNETES, conda_program, wait_for
 from tests.plans.scenes import bought, offer
-from tests.stories.cluster import Cluster
 from tests.stories.objects import node_of
 from tests.support import ROOT, affinity, node, pod
 
@@ -25,19 +24,13 @@ AGENT = deployment("agent", "shop", None, "500m") | {"kind": "DaemonSet"}
 del AGENT["spec"]["replicas"]
 
 
-@pytest.fixture(scope="module")
-def started():
-    with Cluster() as cluster:
-        yield cluster
-
-
 @pytest.fixture
-def cluster(started):
-    started.clear()
-    started.plane.create_all([node(name, "8", "32Gi", {ZONE: name}) for name in "abc"])
-    apply(started, AGENT)
-    apply(started, deployment("web", "shop", 4, "2"), BUDGET)
-    return started
+def cluster(with_controllers):
+    with_controllers.clear()
+    with_controllers.plane.create_all([node(name, "8", "32Gi", {ZONE: name}) for name in "abc"])
+    apply(with_controllers, AGENT)
+    apply(with_controllers, deployment("web", "shop", 4, "2"), BUDGET)
+    return with_controllers
 
 
 def running(cluster):

@@ -13,7 +13,6 @@ import pytest
 from tests.e2e.test_chart import rendered
 from tests.harness.moorage import Moorage, saved
 from tests.harness.programs import KUBERNETES, conda_program, wait_for
-from tests.stories.cluster import Cluster
 from tests.stories.objects import manifest, node_of
 from tests.support import node, pod
 
@@ -47,19 +46,15 @@ PAST_THE_QUOTA = {"pods": [deployment("batch", "lab", 3, "100m")]}
 DRAIN_WITH_ROOM = DRAIN | {"addNodes": [node("spare")]}
 
 
-@pytest.fixture(scope="module")
-def started():
-    with Cluster() as cluster:
-        yield cluster
-
-
 @pytest.fixture
-def cluster(started):
-    started.clear()
-    started.plane.create_all([node("a"), node("b")])
-    apply(started, web(), QUOTA, BUDGET)
-    wait_for(lambda: started.plane.get(BUDGET)["status"]["currentHealthy"] == 2, "ready pods")
-    return started
+def cluster(with_controllers):
+    with_controllers.clear()
+    with_controllers.plane.create_all([node("a"), node("b")])
+    apply(with_controllers, web(), QUOTA, BUDGET)
+    wait_for(
+        lambda: with_controllers.plane.get(BUDGET)["status"]["currentHealthy"] == 2, "ready pods"
+    )
+    return with_controllers
 
 
 def apply(cluster, *items):

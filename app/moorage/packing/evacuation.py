@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage.packing.problem import NOWHERE, Indexes, Packing, Problem
+from moorage.packing.problem import Indexes, Problem
 
 
 class Evacuation(NamedTuple):
@@ -15,13 +15,6 @@ class Evacuation(NamedTuple):
     """For each of the other candidates, a pod that found no room."""
     nodes: Indexes
     """For each pod, the type of its node afterwards."""
-
-
-def packing_on(types: Indexes) -> Packing:
-    """Return the packing in which each pod is on the one node of some type, or NOWHERE."""
-    used, nodes = np.unique(types[is_placed := types != NOWHERE]), types.copy()
-    nodes[is_placed] = np.searchsorted(used, types[is_placed])
-    return Packing(used, nodes)
 
 
 def evacuate(problem: Problem, homes: Indexes, candidates: list[int]) -> Evacuation:

@@ -9,7 +9,7 @@ from moorage.simulation.budgets import Budget, budgets_in, status_of
 from moorage.simulation.controllers.base import Loss
 from moorage.simulation.controllers.manager import ControllerManager
 from moorage.simulation.member import Member
-from moorage.simulation.nodes import belongs_to_its_node
+from moorage.simulation.nodes import must_move
 
 _MOST_NAMED = 5
 _VIOLATION = "Cannot evict pod as it would violate the pod's disruption budget."
@@ -32,7 +32,7 @@ class Drain:
             await self._api.time_slice.yield_if_spent()
             node = self._api.sandbox.cluster.node(name)
             for pod in sorted(node.pods if node else (), key=lambda pod: pod.key):
-                if not (pod.terminating or belongs_to_its_node(pod)):
+                if must_move(pod):
                     self._staying.append(self._api.member(pod))
 
     async def evict(self) -> bool:

@@ -76,6 +76,11 @@ def belongs_to_its_node(pod: Pod) -> bool:
     return is_daemon or "kubernetes.io/config.mirror" in pod.annotations
 
 
+def must_move(pod: Pod) -> bool:
+    """Whether a pod needs another node once its own is drained or has failed."""
+    return not (pod.terminating or belongs_to_its_node(pod))
+
+
 def outlasts_its_node(pod: Pod) -> bool:
     """Whether a pod tolerates an unreachable node for ever, and so is never replaced."""
     taint = Taint(UNREACHABLE, "", "NoExecute")

@@ -153,7 +153,7 @@ class Simulation:
             cluster.put_node(nodes.unreachable(node))
             for pod in sorted(node.pods, key=lambda pod: pod.key):
                 await api.time_slice.yield_if_spent()
-                if pod.terminating or nodes.belongs_to_its_node(pod):
+                if not nodes.must_move(pod):
                     continue
                 controller = self._controllers.involve(member := api.member(pod))
                 if nodes.outlasts_its_node(pod):

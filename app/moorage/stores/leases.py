@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Mapping
 
 from moorage.stores.interfaces import Change, ObjectKey
-from moorage.stores.rows import key_of
+from moorage.stores.rows import keys_of
 
 DOWN_AFTER = 1.0
 
@@ -38,7 +38,7 @@ class LocalLeases:
     def follow(self, change: Change) -> None:
         """Start and end leases as a stored change says."""
         if self._seconds:
-            for key in (*map(key_of, change.put), *((k.resource, key) for k, key in change.delete)):
+            for key in keys_of(change):
                 for table in (self._seconds, self._ends, self._lapsed):
                     table.pop(key, None)
         for key, (seconds, is_running) in change.leases.items():

@@ -60,6 +60,12 @@ def key_of(parsed: Parsed) -> ObjectKey:
     return parsed.kind.resource, parsed.key
 
 
+def keys_of(change: Change) -> Iterator[ObjectKey]:
+    """Yield the resource and key of each object that a change puts or deletes."""
+    yield from map(key_of, change.put)
+    yield from ((kind.resource, key) for kind, key in change.delete)
+
+
 def rows_of(change: Change) -> Iterator[Row]:
     """Yield a row for each object that a change puts."""
     for row in map(Row.of, change.put):

@@ -29,7 +29,7 @@ from moorage.stores.interfaces import (
     Position,
     SharedDatabase,
 )
-from moorage.stores.rows import first_revision, key_of
+from moorage.stores.rows import first_revision, key_of, keys_of
 from moorage.stores.turns import Turns
 
 log = logging.getLogger("moorage.state")
@@ -215,7 +215,7 @@ class Standalone:
 
     def _advance(self, change: Change, events: list[Event], after: Position) -> None:
         if self.lease_seconds:
-            for key in (*map(key_of, change.put), *((k.resource, key) for k, key in change.delete)):
+            for key in keys_of(change):
                 self.lease_seconds.pop(key, None)
         self.lease_seconds |= {key: lease.seconds for key, lease in change.leases.items()}
         self._position = after

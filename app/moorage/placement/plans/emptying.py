@@ -11,9 +11,10 @@ import numpy as np
 
 from moorage.framework.pacing import TimeSlice
 from moorage.kube.pod import Pod
-from moorage.packing.evacuation import Evacuation, evacuate, packing_on
-from moorage.packing.problem import NOWHERE, Indexes
-from moorage.placement.plans.keeping import likeness, must_move
+from moorage.packing.evacuation import Evacuation, evacuate
+from moorage.packing.problem import NOWHERE, Indexes, Packing
+from moorage.placement.plans.keeping import likeness
+from moorage.simulation.nodes import must_move
 from moorage.simulation.placement import Placement, look_up_all
 from moorage.simulation.search.demand import Wanted
 from moorage.simulation.search.model import Model
@@ -97,7 +98,8 @@ class Emptying:
         problem = replace(
             whole, requests=whole.requests[pods], groups=whole.groups[pods], limits=limits
         )
-        start = packing_on(np.where(limits[nodes[pods]], nodes[pods], NOWHERE))
+        types = np.where(limits[nodes[pods]], nodes[pods], NOWHERE)
+        start = Packing.without_empty_nodes(np.arange(len(limits)), types)
         packing = await best_packing(problem, seconds, start)
         if (packing.nodes == NOWHERE).any():
             return None

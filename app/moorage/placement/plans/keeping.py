@@ -9,7 +9,7 @@ from moorage.kube.node import Node
 from moorage.kube.pod import Pod
 from moorage.kube.selectors import node_selector
 from moorage.kube.volumes import Claim
-from moorage.simulation.nodes import belongs_to_its_node
+from moorage.simulation.nodes import must_move
 
 _AUTOSCALER, _KARPENTER = "cluster-autoscaler.kubernetes.io", "karpenter.sh"
 _SAFE, _SAFE_VOLUMES = f"{_AUTOSCALER}/safe-to-evict", f"{_AUTOSCALER}/safe-to-evict-local-volumes"
@@ -71,11 +71,6 @@ class Keeping:
         ):
             return False
         return int(Nodes(self._cluster).matching_any(node_selector(required)).sum()) <= 1
-
-
-def must_move(pod: Pod) -> bool:
-    """Whether a drain evicts a pod."""
-    return not (pod.terminating or belongs_to_its_node(pod))
 
 
 def likeness(pod: Pod) -> Hashable:

@@ -8,7 +8,7 @@ from moorage.cluster.state import Cluster
 from moorage.kube.pod import Pod
 from moorage.packing.problem import Problem
 from moorage.placement.plans.emptying import successors_of
-from moorage.placement.plans.keeping import must_move
+from moorage.simulation.nodes import must_move
 from moorage.simulation.search.model import Model, requests_of
 from moorage.simulation.simulation import Simulation
 

@@ -12,7 +12,6 @@ from moorage.cluster.state import Cluster
 from moorage.framework.cycle import Filtered, filter_nodes
 from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profile
-from moorage.packing.evacuation import packing_on
 from moorage.packing.problem import NOWHERE, Floats, Packing, Problem
 from moorage.sdk import Mask, Pod, ReplicaScope
 from moorage.simulation.search.crowding import Crowding
@@ -72,7 +71,7 @@ class Model:
         is_overfull = np.logical_or.reduce(load > problem.capacities, axis=1)
         is_refused = ~problem.allowed[problem.groups[pods], types[pods]] | is_overfull[types[pods]]
         types[pods[is_refused]] = NOWHERE
-        return packing_on(types)
+        return Packing.without_empty_nodes(np.arange(len(load)), types)
 
     def proposals(
         self, packing: Packing, names: Sequence[str] | None = None
