@@ -89,10 +89,16 @@ async def test_kube_scheduler_checks_the_capacity_of_another_device(fits):
     assert await fits(*gpu_nodes(a=cards), resource_claim(wanting(**FOUR))) == (False, True)
 
 
-async def test_kube_scheduler_crashes_on_more_shares_than_a_slice_has_devices(fits):
+async def test_kube_scheduler_crashes_on_more_shares_than_a_slice_has_devices(plane, world):
     cards = [device("gpu-0", "10Gi", SHAREABLE)]
-    with pytest.raises(RuntimeError, match=r"(?s)kube-scheduler exited.*CmpRequestOverCapacity"):
-        await fits(*gpu_nodes(a=cards), resource_claim(wanting(2, **FOUR)))
+    claim = resource_claim(wanting(2, **FOUR))
+    ours = await Service(list(map(world.put, [*gpu_nodes(a=cards), claim]))).explain(sharer())
+    assert got(ours) == ["a/gpu-0", "a/gpu-0"]
+    # The oracle cannot tell: while it dies, kube-scheduler may still log that no node fits.
+    scheduler = plane.start_scheduler({}, *gates.EVERY_GATE.flags)
+    plane.create(sharer())
+    assert scheduler.popen.wait(timeout=60) == 2  # How a Go program ends when it panics.
+    assert "CmpRequestOverCapacity" in scheduler.log.read_text()
 
 
 async def test_kube_scheduler_keeps_the_counters_of_a_device_that_it_turns_down(fits):
