@@ -6,7 +6,7 @@ call, about the likeliest nodes with one more replica, two more, and so on. Such
 only if its node turns out just so.
 """
 
-import math
+from collections import Counter, deque
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,8 +19,7 @@ from moorage.sdk import CycleState, Ints, Mask, Node, Nodes, Pod
 
 # More would hold up the event loop.
 _MOST_AT_ONCE, _MOST_PER_NODE = 256, 32
-_UNUSED_PER_POD = 3  # It bounds the work that may be in vain.
-_STREAK = 3  # A node that has just taken a replica often takes the next few.
+_MOST_LIKELY = 512  # Further down the ranking, most answers would be in vain.
 
 _Answer: TypeAlias = tuple[Node, int, list[bool]]
 """A node as it may come to be, its score then, and whether each filter then refuses it."""
@@ -61,12 +60,11 @@ class NodeAnswers:
         self.refusing |= {h.plugin: m for h, m in zip(changing.filters, self._masks, strict=True)}
         self.revision = 0
         """Rises whenever `refusing` changes."""
-        self._ahead: dict[int, list[_Answer]] = {}
-        """By row, with the next answer last."""
-        self._unforeseen = every(len(self.scores))
-        self._ranking: tuple[Nodes, Ints] | None = None
-        self._taken: set[int] = set()
-        self._decided = self._unused = 0
+        self._ahead: dict[int, deque[_Answer]] = {}
+        """By row, with the next answer first."""
+        self._ranking: tuple[Nodes, Ints, int] | None = None
+        self._taken: Counter[int] = Counter()
+        """How many replicas each row has taken since the plugins were last asked."""
 
     def catch_up(self, cluster: Cluster) -> bool:
         """Follow the pods that came and went. Return False if more than that has changed."""
@@ -84,57 +82,57 @@ class NodeAnswers:
                 self._advance(row)
         return True
 
-    def note_ranking(self, nodes: Nodes, merit: Ints, chosen: int) -> None:
-        """Take note of how some nodes ranked for a pod, since the best will take the next ones."""
-        self._ranking = nodes, merit
-        self._decided += 1
-        self._taken.add(chosen if nodes.rows is None else nodes.rows.item(chosen))
+    def note_ranking(self, nodes: Nodes, merit: Ints, chosen: int, to_come: int) -> None:
+        """Take note of how some nodes ranked for a pod, since the best will take those to come."""
+        self._ranking = nodes, merit, to_come
+        self._taken[chosen if nodes.rows is None else nodes.rows.item(chosen)] += 1
 
     def _advance(self, row: int) -> bool:
         """Take a row's next answer, and return True, if it is for the node as it is now."""
         ahead = self._ahead.get(row)
-        if not ahead or not ahead[-1][0].is_as_full_as(self._table.nodes[row]):
+        if not ahead or not ahead[0][0].is_as_full_as(self._table.nodes[row]):
             return False
-        _, self.scores[row], refused = ahead.pop()
+        _, self.scores[row], refused = ahead.popleft()
         for mask, is_refused in zip(self._masks, refused, strict=True):
             if mask.item(row) != is_refused:
                 mask[row] = is_refused
                 self.revision += 1
-        self._unused -= 1
-        if not ahead:
-            self._unforeseen[row] = True
         return True
 
     def _ask_ahead(self, changed: list[int]) -> None:
-        """Ask about these rows as they are now, and about them and others with more replicas."""
-        nodes = self._table.nodes
-        futures = {row: [nodes[row]] for row in changed}
-        for row, depth in self._worth_asking(changed).items():
-            node, future = nodes[row], futures.setdefault(row, [])
-            for _ in range(depth):
-                future.append(node := node.with_pods((self._pod,)))
-        imagined = [node for future in futures.values() for node in future]
-        scores, masks = self._ask(self._changing, NodesOnly(imagined))
-        scores += self._fixed_scores[list(futures)].repeat(list(map(len, futures.values())))
-        refused = np.array(masks, bool).reshape(len(masks), len(imagined)).T.tolist()
-        answers = list(zip(imagined, scores.tolist(), refused, strict=True))
-        for row, future in reversed(futures.items()):
-            self._ahead[row] = [answers.pop() for _ in future]
-            self._unforeseen[row] = False
-        self._unused += len(imagined)
+        """Ask about these rows as they are now, and about the likeliest with more replicas."""
+        nodes, pod, depth = self._table.nodes, (self._pod,), self._depth()
+        asked = [(row, nodes[row]) for row in changed]
+        self._ahead |= {row: deque() for row in changed}
+        for row in self._likeliest():
+            ahead = self._ahead.setdefault(row, deque())
+            node = ahead[-1][0] if ahead else nodes[row]
+            for _ in range(depth - len(ahead)):
+                asked.append((row, node := node.with_pods(pod)))
+            if len(asked) >= _MOST_AT_ONCE:
+                break
+        scores, masks = self._ask(self._changing, NodesOnly([node for _, node in asked]))
+        scores += self._fixed_scores[[row for row, _ in asked]]
+        refused = np.array(masks, bool).reshape(len(masks), len(asked)).T.tolist()
+        for (row, node), score, verdicts in zip(asked, scores.tolist(), refused, strict=True):
+            self._ahead[row].append((node, score, verdicts))
 
-    def _worth_asking(self, changed: list[int]) -> dict[int, int]:
-        """Guess how many of the next replicas some rows will take. A bad guess costs only time."""
-        room = min(_UNUSED_PER_POD * self._decided - self._unused, _MOST_AT_ONCE)
-        depth = min(math.ceil(self._decided / max(len(self._taken), 1)), _MOST_PER_NODE)
-        if not self._ranking or room < depth:
-            return {}
-        (nodes, merit), count = self._ranking, room // depth
-        at = nodes.take(self._unforeseen).nonzero()[0]
-        if len(at) > count:
-            at = at.take(merit.take(at).argpartition(-count)[-count:])
-        best = at if nodes.rows is None else nodes.rows.take(at)
-        return dict.fromkeys(best.tolist(), depth) | {changed[0]: depth + _STREAK}
+    def _depth(self) -> int:
+        """Guess how many replicas a node will take before the next call. A miss costs only time."""
+        depth = max(self._taken.values(), default=1)
+        self._taken.clear()
+        return min(depth + (depth > 1), _MOST_PER_NODE)
+
+    def _likeliest(self) -> list[int]:
+        """Return the rows that may take the next replicas, the best first."""
+        if not self._ranking:
+            return []
+        nodes, merit, to_come = self._ranking
+        count = min(to_come + 1, _MOST_LIKELY, len(merit))
+        at = merit.argpartition(-count)[-count:]
+        at = at.take(merit.take(at).argsort()[::-1])
+        rows: list[int] = (at if nodes.rows is None else nodes.rows.take(at)).tolist()
+        return rows
 
     def _ask(self, asked: Asked, cluster: ClusterView) -> tuple[Ints, list[Mask]]:
         """Return each node's sum of scores, and for each filter which nodes it refuses."""

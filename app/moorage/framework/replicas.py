@@ -28,7 +28,7 @@ from moorage.framework.profile import Profile
 from moorage.sdk import SKIP, CycleState, Ints, Mask, Nodes, Pod, ReplicaScope
 
 _MOST_WORKLOADS = 8
-_PLAIN_AT_FIRST = 2  # Keeping answers costs more than it saves, if so few pods use them.
+_LEAST_REPLICAS = 3  # Keeping answers costs more than it saves, if fewer pods use them.
 # Spreading over zones goes round a few sets of feasible nodes. This is their size together.
 _MOST_FEASIBLE = 2**18
 
@@ -42,18 +42,20 @@ class ReplicaScheduler:
     def __init__(self) -> None:
         self._workloads: deque[_Workload] = deque(maxlen=_MOST_WORKLOADS)
 
-    def decide(self, profile: Profile, cluster: Cluster, pod: Pod) -> Decision:
+    def decide(self, profile: Profile, cluster: Cluster, pod: Pod, to_come: int = 0) -> Decision:
         """Return a pod's node and score, or why it has none.
 
+        `to_come` is how many more of its replicas are known to wait. It changes only the speed.
         A decision with a node may lack `scored`, and the reasons of its rejections. A refusal that
         repeats is the same object.
         """
         for workload in self._workloads:
             if workload.profile is profile and pod.is_like(workload.first):
-                return workload.decide(cluster, pod)
-        if pod.is_like(pod):  # Only a replica is.
-            self._workloads.appendleft(_Workload(profile, pod))
-        return decide(profile, cluster, pod)
+                return workload.decide(cluster, pod, to_come)
+        if not pod.is_like(pod):  # Only a replica is.
+            return decide(profile, cluster, pod)
+        self._workloads.appendleft(workload := _Workload(profile, pod))
+        return workload.decide(cluster, pod, to_come)
 
 
 class _Workload:
@@ -61,22 +63,24 @@ class _Workload:
 
     def __init__(self, profile: Profile, first: Pod) -> None:
         self.profile, self.first = profile, first
-        self._count = 1
+        self._count = 0
         self._cycle: _ShortCycle | None = None
         self._refusal: tuple[object, Decision] | None = None
 
-    def decide(self, cluster: Cluster, pod: Pod) -> Decision:
+    def decide(self, cluster: Cluster, pod: Pod, to_come: int) -> Decision:
         if self._cycle and not self._cycle.answers.catch_up(cluster):
             self._cycle, self._refusal, self._count = None, None, 0
         self._count += 1
         known = cluster.pod(pod.key)
-        if self._count <= _PLAIN_AT_FIRST or (known and known.node_name) or not cluster.table.nodes:
+        is_few = not self._cycle and self._count + to_come < _LEAST_REPLICAS
+        if is_few or (known and known.node_name) or not cluster.table.nodes:
             return decide(self.profile, cluster, pod)
         if self._refusal and self._refusal[0] == _circumstances(cluster, pod):
             return self._refusal[1]
         if not self._cycle:
             self._cycle = _ShortCycle(self.profile, cluster, pod)
-        decision = self._cycle.decide(cluster, pod)
+        # If none is known to wait, as in a rollout, guess that half of them have come.
+        decision = self._cycle.decide(cluster, pod, to_come or self._count)
         repeats = not decision.node and self._cycle.is_declared and not cluster.nominated
         self._refusal = (_circumstances(cluster, pod), decision) if repeats else None
         return decision
@@ -125,7 +129,9 @@ class _ShortCycle:
         self._saved: dict[Hashable, Any] = dict(state)
         self._filters = {hook.plugin: hook for hook in filters}
         by_scope = [Asked(_of(n, filters), _of(n, absolute)) for n in (kept - changing, changing)]
-        self.answers = NodeAnswers(cluster, pod, self._saved, profile.resolved.weights, *by_scope)
+        self._weights = {name: each * len(nodes) for name, each in profile.resolved.weights.items()}
+        """Times the number of nodes, which leaves room below a point to rank equals by name."""
+        self.answers = NodeAnswers(cluster, pod, self._saved, self._weights, *by_scope)
         self._relative = profile.with_hooks(pre_score=[], score=_of(relative - changing, scorers))
         self._feasible: dict[bytes, _Feasible] = {}
         others = profile.plugins.keys() - kept
@@ -145,7 +151,7 @@ class _ShortCycle:
             score=_of(others, profile.score) + _of(relative & changing, scorers),
         )
 
-    def decide(self, cluster: Cluster, pod: Pod) -> Decision:
+    def decide(self, cluster: Cluster, pod: Pod, to_come: int) -> Decision:
         filtered = self._filter(cluster, pod)
         if cluster.nominated or not filtered.count_passing():
             filtered.rejections = [
@@ -155,14 +161,12 @@ class _ShortCycle:
             if not filtered.count_passing():
                 return Decision(filtered)
         nodes, fixed = self._feasible_of(filtered, pod)
-        size = len(filtered.passing)
-        merit = nodes.take(self.answers.scores) * size
-        merit += fixed
+        merit = nodes.take(self.answers.scores) + fixed
         for plugin, scores in run_scorers(self._rest, filtered.state, pod, nodes):
-            merit += scores * (self._profile.resolved.weights[plugin] * size)
+            merit += scores * self._weights[plugin]
         best = int(merit.argmax())
-        self.answers.note_ranking(nodes, merit, best)
-        return Decision(filtered, None, nodes[best], -(-merit.item(best) // size))
+        self.answers.note_ranking(nodes, merit, best, to_come)
+        return Decision(filtered, None, nodes[best], -(-merit.item(best) // len(self._nodes)))
 
     def _filter(self, cluster: Cluster, pod: Pod) -> Filtered:
         state = CycleState(cluster, pod)

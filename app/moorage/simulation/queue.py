@@ -1,11 +1,13 @@
 """The pods that wait for a node, in the order in which kube-scheduler would try them."""
 
 import heapq
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
 from moorage.simulation.member import Member
 from moorage.simulation.placement import unsortable
+from moorage.simulation.template import Template
 
 
 class SchedulingQueue:
@@ -15,6 +17,7 @@ class SchedulingQueue:
         self.arrived: list[Member] = []
         """Those that `order` has yet to take in."""
         self._active: list[tuple[Any, int, str, int, Member]] = []
+        self._active_by_template: Counter[Template | None] = Counter()
         self._parked: dict[Hashable, dict[Member, None]] = {}
         self._retried: set[Member] = set()
 
@@ -25,6 +28,10 @@ class SchedulingQueue:
     def has_parked(self) -> bool:
         """Whether any pod found no node, and waits for a change."""
         return bool(self._parked)
+
+    def replicas_due(self, member: Member) -> int:
+        """Return how many pods that were made from the same template are yet to be tried."""
+        return self._active_by_template[member.template] if member.template else 0
 
     def order(self) -> None:
         """Take in the pods that have arrived."""
@@ -39,6 +46,7 @@ class SchedulingQueue:
                 member = heapq.heappop(self._active)[-1]
             except (TypeError, ValueError) as error:
                 raise unsortable(self._active[0][-1]) from error
+            self._active_by_template[member.template] -= 1
             if not member.is_gone:
                 return member
             self.remove(member)
@@ -80,6 +88,7 @@ class SchedulingQueue:
         sorters = member.profile.queue_sort  # Every profile has the same one.
         rank = sorters[0].run(member.pod) if sorters else 0
         entry = rank, member.arrival, member.pod.key, id(member), member
+        self._active_by_template[member.template] += 1
         try:
             heapq.heappush(self._active, entry)
         except (TypeError, ValueError) as error:

@@ -39,13 +39,13 @@ class Sandbox:
             self.objects.settle(hold)
         return self.objects
 
-    def place(self, placement: Placement) -> Decision:
-        """Decide for a pod, and let it take its room if it gets a node."""
+    def place(self, placement: Placement, to_come: int = 0) -> Decision:
+        """Decide for a pod, and let it take its room. `to_come` counts its replicas that wait."""
         cluster = self.cluster
         if placement.is_recorded:  # A record has every plugin's scores.
             decision = placement.decide(cluster)
         else:
-            decision = self._replicas.decide(placement.profile, cluster, placement.pod)
+            decision = self._replicas.decide(placement.profile, cluster, placement.pod, to_come)
             last = self._last_refusal
             placement.take(decision, last[1] if last and last[0] is decision else None)
             self._last_refusal = None if decision.node else (decision, placement)

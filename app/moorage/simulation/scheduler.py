@@ -85,7 +85,7 @@ class Scheduler:
                 self._queue.arrived.append(member)
                 return False
         else:
-            filtered = sandbox.place(member).filtered
+            filtered = sandbox.place(member, self._queue.replicas_due(member)).filtered
             while not member.node and (freed := idle_claim(member.pod, sandbox.cluster)):
                 sandbox.writable().put(freed)
                 filtered = sandbox.place(member).filtered
