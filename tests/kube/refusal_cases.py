@@ -70,6 +70,11 @@ def amounts(requests=None, limits=None):
     return first(resources={"requests": requests or {}, "limits": limits or {}})
 
 
+def using(*claims):
+    own = first(resources={"claims": [{"name": "gpu"} | each for each in claims]})
+    return own | {"spec.resourceClaims": [{"name": "gpu", "resourceClaimName": "one"}]}
+
+
 def whole_pod(**resources):
     return {"spec.resources": resources}
 
@@ -161,6 +166,13 @@ IN_ANY_TEMPLATE = {
     "two claims of one name": ({"spec.resourceClaims": [{"name": "gpu", "resourceClaimName": each} for each in "ab"]}, 'Duplicate value: "gpu"'),
     "a claim's name in capitals": ({"spec.resourceClaims": [{"name": "GPU", "resourceClaimName": "one"}]}, "RFC 1123 label"),
     "a claim that the pod has": (first(resources={"claims": [{"name": "gpu"}]}) | {"spec.resourceClaims": [{"name": "gpu", "resourceClaimName": "one"}]}, None),
+    "a container's claim with no name": (using({"name": ""}), "Required value"),
+    "two requests of a claim": (using({"request": "a"}, {"request": "b"}), None),
+    "a request in capitals": (using({"request": "A"}), "RFC 1123 label"),
+    "one request twice": (using({"request": "a"}, {"request": "a"}), 'Duplicate value: "gpu/a"'),
+    "a whole claim twice": (using({}, {}), 'Duplicate value: "gpu"'),
+    "a whole claim and then a request": (using({}, {"request": "a"}), 'Duplicate value: "gpu"'),
+    "a request and then its whole claim": (using({"request": "a"}, {}), 'Duplicate value: "gpu"'),
     "no containers": ({"spec.containers": []}, "Required value"),
     "two containers of one name": ({"spec.containers": [container("app")] * 2}, 'Duplicate value: "app"'),
     "an init container named as a container": ({"spec.initContainers": [container("app")]}, 'Duplicate value: "app"'),

@@ -65,9 +65,20 @@ def container_faults(
 
 def _claims(resources: Json, path: FieldPath, spec: Json) -> Faults:
     known = {each["name"] for each in spec.get("resourceClaims") or ()}
+    named: dict[str, set[str]] = {}  # Each claim's requests. An empty one stands for them all.
     for at, claim in entries(resources, "claims", path):
-        if (name := text(claim, "name")) and name not in known:
+        if not (name := text(claim, "name")):
+            yield required(at)
+            continue
+        if name not in known:
             yield not_found(at, name)
+        yield from DNS_LABEL.check(claim, "request", at)
+        request, earlier = text(claim, "request"), named.setdefault(name, set())
+        if "" in earlier or (earlier and not request):
+            yield duplicate(at, name)
+        elif request in earlier:
+            yield duplicate(at, f"{name}/{request}")
+        earlier.add(request)
 
 
 def _ports(
