@@ -8,7 +8,8 @@ from moorage.cluster.state import Cluster
 from moorage.errors import Conflict, NotFound, SchedulingError, survived
 from moorage.kube import kinds
 from moorage.kube.node_health import is_silent, revived, silenced
-from moorage.placement.records import Records, lock_key
+from moorage.placement.locks import lock_key
+from moorage.placement.records import Records
 from moorage.placement.release import EXPLANATIONS, LEASE_EXPIRED, NODE_LOST, release_on_fork
 from moorage.stores.interfaces import Change, Lease, ObjectKey
 from moorage.stores.standalone import WAITER, Standalone

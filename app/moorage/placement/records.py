@@ -16,7 +16,8 @@ from moorage.kube.pod import Pod
 from moorage.kube.resource_claims import allocation_of
 from moorage.kube.validation import object_update_refusals
 from moorage.kube.volumes import Claim
-from moorage.placement.release import claim_locks, release_of
+from moorage.placement.locks import claim_locks, lock_key, object_locks
+from moorage.placement.release import release_of
 from moorage.simulation.batch import check_rules_together
 from moorage.stores.interfaces import Change, Lease
 from moorage.stores.rows import key_of
@@ -60,7 +61,7 @@ class Records:
 
     async def put_objects(self, objects: Sequence[Resource]) -> list[bool]:
         """Add or replace objects in one write, and return for each whether it is new."""
-        keys = {key for each in objects for key in _locks_of(each.kind, each.key)}
+        keys = {key for each in objects for key in object_locks(each.kind, each.key)}
         async with self._store.turn(), self._binder.lock(keys):
             stored = [self._cluster.stored(each.kind, each.key) for each in objects]
             put = list(map(_replacing, objects, stored))
@@ -73,7 +74,7 @@ class Records:
 
     async def delete_object(self, kind: Kind, key: str) -> Json | None:
         """Delete an object, and return it if there was one. Raise Conflict if a pod needs it."""
-        async with self._store.turn(), self._binder.lock(_locks_of(kind, key)):
+        async with self._store.turn(), self._binder.lock(object_locks(kind, key)):
             if stored := self._cluster.stored(kind, key):
                 if self._is_in_use(kind, key, stored):
                     raise Conflict(f"a pod uses the {kind.name} {key}; release it first")
@@ -100,16 +101,6 @@ class Records:
         namespace = key.partition("/")[0]
         users = (f"{namespace}/{each['name']}" for each in reserved.get("reservedFor") or ())
         return any(map(self._cluster.pod, users))
-
-
-def lock_key(resource: str, key: str) -> str:
-    """Return the key under which an object other than a pod is locked."""
-    return f"{resource} {key}"
-
-
-def _locks_of(kind: Kind, key: str) -> list[str]:
-    is_quota = kind.resource == kinds.RESOURCE_QUOTA.resource
-    return [lock_key(kind.resource, key), *[f"quota {key.partition('/')[0]}"] * is_quota]
 
 
 def _replacing(new: Resource, stored: Json | None) -> Resource:

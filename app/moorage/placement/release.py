@@ -8,7 +8,7 @@ from moorage.kube import kinds
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
-from moorage.kube.resource_claims import claims_of, pod_claims, released
+from moorage.kube.resource_claims import claims_of, released
 from moorage.kube.volumes import Claim
 from moorage.stores.interfaces import Change
 
@@ -49,12 +49,6 @@ async def release_on_fork(pods: Iterable[Pod], fork: Cluster, reason: str = RELE
         delete += change.delete
     kept = [claim for claim in put.values() if fork.stored(claim.kind, claim.key)]
     return Change(kept, delete, reason=reason)
-
-
-def claim_locks(pod: Pod | None) -> set[str]:
-    """Return the keys to lock for a pod's shared ResourceClaims, since each user changes them."""
-    shared = (each.key for each in pod_claims(pod) if each.is_made) if pod else ()
-    return {f"{kinds.RESOURCE_CLAIM.resource} {key}" for key in shared}
 
 
 def _goes_with(claim: Claim, pod: Pod, cluster: Cluster) -> bool:

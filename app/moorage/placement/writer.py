@@ -16,9 +16,9 @@ from moorage.kube.manifests import Resource
 from moorage.kube.node_health import readiness
 from moorage.kube.resource_claims import claims_of
 from moorage.placement.expiry import Expiry
+from moorage.placement.locks import GANGS_LOCK, batch_locks, quota_lock
 from moorage.placement.placer import answer_for
 from moorage.placement.records import Records
-from moorage.placement.release import claim_locks
 from moorage.placement.spec import PlacementSpec
 from moorage.placement.waiting.line import Line, Rank
 from moorage.sdk import Json, Pod
@@ -98,16 +98,11 @@ class Writer:
         assignment: Assignment | None,
         progress: Progress | None,
     ) -> None:
-        placements = batch.placements
-        # Objects take turns as pods do, so that of two versions the one stored is the one judged.
-        keys = await batch.keys()
-        keys.update(key for each in placements for key in claim_locks(each.pod))
-        # So do the commits under one quota, or each could take the last of it.
+        placements, keys = batch.placements, await batch_locks(batch)
         bounded = batch.namespaces_with_quotas(self._cluster)
-        keys.update(f"quota {namespace}" for namespace in bounded)
-        # And those with gangs, or they would all plan for the same domain.
+        keys.update(map(quota_lock, bounded))
         if gangs := by_gang(placements):
-            keys.add("gangs")
+            keys.add(GANGS_LOCK)
         async with self._binder.lock(keys) as lock:
             queue = in_queue_order(list(filterfalse(self._is_repeat, placements)))
             if spec.lease_seconds and len(queue) < len(placements):

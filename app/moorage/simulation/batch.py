@@ -1,5 +1,6 @@
 """Admission for a commit: a request's pods and objects, as they would be stored."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -59,14 +60,6 @@ class Batch:
             made += _new(claims, cluster, seen)
         return sent, made
 
-    async def keys(self) -> set[str]:
-        """Return a key for each of its pods and objects."""
-        keys, time_slice = {each.pod.key for each in self.placements}, TimeSlice()
-        for each in chain(self.sent, *self.made.values()):
-            await time_slice.yield_if_spent()
-            keys.add(f"{each.kind.resource} {each.key}")
-        return keys
-
     def namespaces_with_quotas(self, cluster: Cluster) -> set[str]:
         """Return those of the pods' namespaces that have a ResourceQuota, or are sent one."""
         sent = {
@@ -97,21 +90,22 @@ class Batch:
         gangs = by_gang(queue)
         leads = {members[0]: key for key, members in gangs.items()}
         in_gangs = set(chain(*gangs.values()))
-        queue = list(queue)
-        for done, each in enumerate(queue, 1):
+        waiting, done = deque(queue), 0
+        while waiting:
             await time_slice.yield_if_spent()
+            each, done = waiting.popleft(), done + 1
             if key := leads.get(each):
                 turn = GangTurn(key, each.profile, gangs[key], sandbox, self.warnings)
                 in_order += await turn.place(await turn.plan())
             elif each in in_gangs:
                 pass
             elif assignment and assignment.offer(each, sandbox):
-                (in_order if each.node else queue).append(each)
+                (in_order if each.node else waiting).append(each)
             else:
                 sandbox.place(each)
                 in_order.append(each)
             if progress:
-                progress(done, len(queue))
+                progress(done, done + len(waiting))
         return [each for each in in_order if each.node]
 
     async def outcome(self) -> Outcome:
