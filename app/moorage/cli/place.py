@@ -1,5 +1,6 @@
 """`moorage place` and `moorage explain`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -14,71 +15,47 @@ from moorage.cli.asking import (
     ready_service,
     require_nodes,
 )
-from moorage.cli.common import Config, Format, Output, WideFormat, WideOutput, run, with_state_flags
+from moorage.cli.common import Config, Format, Output, run, with_state_flags
 from moorage.cli.question import (
-    AddNodes,
-    FailNodes,
     Files,
     Namespace,
-    OptionalFiles,
     ProfileName,
     Question,
-    RemoveNodes,
     SearchSeconds,
 )
 from moorage.cli.request_body import RequestBody
 from moorage.cli.verdict import print_placements
+from moorage.cli.what_if import WhatIf, with_what_if_flags
 from moorage.documents.faults import Json, invalid
 from moorage.service.assembly import Options
 
 
-@with_state_flags
+@with_what_if_flags
 def place(
-    options: Options,
-    invocation: typer.Context,
-    files: OptionalFiles = None,
-    namespace: Namespace = None,
-    config: Config = None,
-    profile: ProfileName = None,
+    start: WhatIf,
     all_or_nothing: Annotated[
         bool, typer.Option("--all-or-nothing", help="Place none unless all fit.")
     ] = False,
-    add_nodes: AddNodes = None,
-    remove_node: RemoveNodes = None,
-    fail_node: FailNodes = None,
     commit: Annotated[
         bool, typer.Option("--commit", help="Keep the result in --state, or in the --server.")
     ] = False,
     search_seconds: SearchSeconds = None,
-    output: WideOutput = WideFormat.TEXT,
-    server: remote.ServerUrl = None,
-    token_file: remote.TokenFile = None,
-    ca_file: remote.CaFile = None,
-    timeout: remote.Timeout = remote.DEFAULT_SECONDS,
 ) -> None:
     """Say whether workloads, or a drain, would fit. Exits 0 if so, 1 if not, and 2 on bad input."""
-    nodes = add_nodes or (), remove_node or (), fail_node or ()
-    question = Question(
-        files or (), namespace, profile, *nodes, all_or_nothing, commit, search_seconds
+    question = replace(
+        start.question, all_or_nothing=all_or_nothing, commit=commit, search_seconds=search_seconds
     )
 
     async def ask() -> Json:
         question.require_subject()
-        options.config = config
         with question.faults_by_flag():
-            if service := remote.chosen_server(invocation, server, token_file, ca_file, timeout):
+            if server := start.server():
                 body = RequestBody.to_place(question)
-                return await service.ask("/v1/placements", body, answers.Placements)
-            return await _place_here(options, question)
+                return await server.ask("/v1/placements", body, answers.Placements)
+            return await _place_here(start.options, question)
 
     answer = run(ask())
-    if output is WideFormat.JSON:
-        print_json(answer)
-    else:
-        print_placements(answer, wide=output is WideFormat.WIDE)
-        tables.print_warnings(answer["warnings"])
-    if not answer["fits"]:
-        raise typer.Exit(DOES_NOT_FIT)
+    start.finish(answer, print_placements, answer["fits"])
 
 
 @with_state_flags

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from moorage.cli.tables import MOST_ROWS, counted, print_table
+from moorage.cli.tables import counted, print_table
 from moorage.documents.faults import Json, printable
 from moorage.kube.kinds import BUILT_IN, CRON_JOB
 
 
-def print_placements(answer: Json, *, wide: bool = False) -> None:
-    """Print an answer of `/v1/placements`. Unless `wide`, a long one is summed up."""
+def print_placements(answer: Json, most: int | None) -> None:
+    """Print an answer of `/v1/placements`. One with more than `most` pods is summed up."""
     workloads, pods = answer["workloads"], answer["placements"]
-    most = None if wide else MOST_ROWS
     print(printable(_verdict(answer)))
     if workloads:
         print()
@@ -20,12 +19,12 @@ def print_placements(answer: Json, *, wide: bool = False) -> None:
         return
     print()
     said = {row["workload"]: row["message"] for row in workloads}
-    if wide or len(pods) <= MOST_ROWS:
+    if lists_each := most is None or len(pods) <= most:
         rows = [(row["pod"], row["node"], row["score"], _note(row, said)) for row in pods]
         print_table(("POD", "NODE", "SCORE", "NOTE"), rows)
     else:
         print_table(("PODS", "NODES", "FIRST", "NOTE"), _pod_groups(pods, said), most)
-    print(f"\n{_total(answer)}{'' if wide or len(pods) <= MOST_ROWS else ' -o wide lists each.'}")
+    print(f"\n{_total(answer)}{'' if lists_each else ' -o wide lists each.'}")
 
 
 def outcome_of(answer: Json) -> str:
