@@ -36,6 +36,23 @@ def test_a_bad_file_stops_start_up(tmp_path, flag, content, expected):
     assert expected in result.stderr
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "{}",
+        "serve {}",
+        "serve --cluster {}",
+        "serve --config={}",
+        "place -f {}",
+        "copy-state a b {}",
+    ],
+)
+def test_a_database_out_of_its_place_is_refused_without_its_password(arguments):
+    result = moorage(*arguments.format("postgresql://me:hunter2@127.0.0.1/state").split())
+    assert (result.exit_code, "hunter2" in result.output) == (2, False)
+    assert f"Argument {len(arguments.split())} is a PostgreSQL URL" in result.stderr
+
+
 def test_state_has_one_source():
     assert "keep one" in moorage("serve", "--demo", "--in-cluster").stderr
 

@@ -1,9 +1,12 @@
 """The `moorage` command."""
 
 import io
+import re
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from moorage.cli import logs
 from moorage.cli.check import check
@@ -15,7 +18,26 @@ from moorage.cli.plan import plan
 from moorage.cli.scheduler_config import scheduler_config
 from moorage.cli.serve import serve
 
+_DATABASE = re.compile(r"(--[\w-]+=)?postgres(ql)?://")
+
+
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a database's URL out of its place, where an error would show its password."""
+        words = [arg for arg in args if arg != "--"]
+        copied = words[1:3] if words[:1] == ["copy-state"] else []
+        for at, arg in enumerate(args):
+            has_flag = arg.startswith("--state=") or args[at - 1 : at] == ["--state"]
+            if _DATABASE.match(arg) and not (has_flag or arg in copied):
+                ctx.fail(
+                    f"Argument {at + 1} is a PostgreSQL URL, which belongs after --state, "
+                    "or as the FROM or TO of copy-state."
+                )
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="kube-scheduler's decisions behind HTTP, extensible in Python.",
     no_args_is_help=True,
     add_completion=False,

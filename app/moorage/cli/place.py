@@ -16,13 +16,7 @@ from moorage.cli.asking import (
     require_nodes,
 )
 from moorage.cli.common import Config, Format, Output, run, with_state_flags
-from moorage.cli.question import (
-    Files,
-    Namespace,
-    ProfileName,
-    Question,
-    SearchSeconds,
-)
+from moorage.cli.question import Files, Namespace, ProfileName, Question, SearchSeconds
 from moorage.cli.request_body import RequestBody
 from moorage.cli.verdict import print_placements
 from moorage.cli.what_if import WhatIf, with_what_if_flags

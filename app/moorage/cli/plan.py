@@ -12,10 +12,7 @@ from moorage.api.wire import plan_answers
 from moorage.cli import plan_text
 from moorage.cli.asking import elapsed_bar, ready_service, require_nodes
 from moorage.cli.common import run
-from moorage.cli.question import (
-    Question,
-    SearchSeconds,
-)
+from moorage.cli.question import Question, SearchSeconds
 from moorage.cli.request_body import RequestBody
 from moorage.cli.what_if import WhatIf, with_what_if_flags
 from moorage.documents.faults import Json, invalid
