@@ -4,7 +4,7 @@ import copy
 import os
 import zlib
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -183,10 +183,12 @@ def disturbed(dice, cluster, prototype, serial):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REPLICA_SEEDS", 30))))
 def test_replicas_are_decided_as_one_by_one(seed):
-    assert list(story(seed, ReplicaScheduler().decide)) == list(story(seed, decide))
+    # The count of those to come is a hint, which may be missing or wrong.
+    deciding = partial(ReplicaScheduler().decide, to_come=(0, 1, 5, 1000)[seed % 4])
+    assert list(story(seed, deciding)) == list(story(seed, decide))
 
 
-def placed(count, *plugins, nodes=50, cpu="1"):
+def placed(count, *plugins, nodes=50, cpu="1", announced=False):
     """Place so many replicas, and return the profile that counted its plugins' calls."""
     config = with_plugins(*(plugin.__name__ for plugin in plugins))
     profile, replicas, prototype = (
@@ -197,7 +199,8 @@ def placed(count, *plugins, nodes=50, cpu="1"):
     cluster = Cluster(parsed(node(f"n{i}")) for i in range(nodes))
     for i in range(count):
         replica = prototype.replica(f"web-{i}")
-        if chosen := replicas.decide(profile, cluster, replica).node:
+        to_come = count - 1 - i if announced else 0
+        if chosen := replicas.decide(profile, cluster, replica, to_come).node:
             cluster.put(replica.on(chosen.name))
     return profile
 
@@ -207,6 +210,12 @@ def test_a_plugin_is_asked_only_as_often_as_its_scope_requires():
     assert stats["TaintToleration", "filter"].calls == 3
     assert 3 < stats["NodeResourcesFit", "filter"].calls < 50
     assert stats["OwnFit", "filter"].calls == stats["TakingTurns", "filter"].calls == 200
+
+
+def test_replicas_that_are_known_to_wait_need_no_plain_cycle():
+    stats = placed(10, announced=True).stats
+    assert stats["TaintToleration", "filter"].calls == 1
+    assert stats["NodeResourcesFit", "filter"].calls == 2
 
 
 def test_a_refusal_repeats_unless_a_plugin_declares_nothing():
