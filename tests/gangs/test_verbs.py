@@ -90,13 +90,50 @@ async def test_a_member_that_is_deleted_during_its_bind_leaves_no_hold():
 
 
 async def test_members_that_come_just_after_the_minimum_count_in_choosing_the_rack(monkeypatch):
-    monkeypatch.setattr(gang_module, "QUIET_SECONDS", 0.3)
+    monkeypatch.setattr(gang_module, "QUIET_SECONDS", 60)
     *first, late = pending("red", [4] * 3, 2, {REQUIRED: RACK})
     async with serving([*racks(a=2, b=3), *first]) as service:
         assert await passed(service, first[0]) == []
         service.cluster.put(parsed(late))
+        monkeypatch.setattr(gang_module, "QUIET_SECONDS", 0)
         await until(lambda: len(service.cluster.holds) == 3)
         assert await passed(service, first[0]) == ["b0"]
+
+
+async def test_members_that_come_while_the_minimum_is_planned_count_too(monkeypatch):
+    monkeypatch.setattr(gang_module, "QUIET_SECONDS", 0)
+    *first, late = pending("red", [4] * 3, 2, {REQUIRED: RACK})
+
+    class Meanwhile(Plugin):
+        async def lookup(self, pod):
+            if pod.name == "red-1" and not service.cluster.pod("default/red-2"):
+                service.cluster.put(parsed(late))
+
+        def filter(self, state, pod, nodes): ...
+
+    objects, profile = [*racks(a=2, b=3), *first], with_plugins("Gang", "Meanwhile")
+    async with Service(objects, profile, [Meanwhile], attached=True) as service:
+        await until(lambda: not service.core.health().unready)
+        names = await first_passed(service, first[0])
+        assert service.cluster.pod("default/red-2")
+        assert names == ["b0"]
+
+
+async def test_members_of_a_shape_that_reaches_filter_later_count_too(monkeypatch):
+    monkeypatch.setattr(gang_module, "QUIET_SECONDS", 60)
+    first, _, other = members = pending("red", [4, 4, 3], 2, {REQUIRED: RACK})
+    async with serving([*racks(a=2, b=3), *members]) as service:
+        assert await passed(service, first) == await passed(service, other) == []
+        monkeypatch.setattr(gang_module, "QUIET_SECONDS", 0)
+        assert (await first_passed(service, first))[0].startswith("b")
+
+
+async def first_passed(service, member):
+    """Bring a member to filter until it gets a node."""
+    async with asyncio.timeout(30):
+        while not (names := await passed(service, member)):
+            await asyncio.sleep(0.02)
+    return names
 
 
 async def test_room_is_given_up_when_a_member_goes_before_any_has_started():

@@ -209,7 +209,7 @@ class Coordinator:
             gang.wait(causes.NO_ROOM if gang.needed > 0 else causes.NO_SPARE_ROOM, plan.shortage)
             gang.has_failed = True
         else:
-            self._hold(gang, plan, moment, version)
+            self._hold(gang, plan, len(pods), moment, version)
             return
         gang.planned_for = version
 
@@ -222,7 +222,7 @@ class Coordinator:
             return plan
         return await planner.plan_preempting(needed) or plan
 
-    def _hold(self, gang: Gang, plan: Plan, moment: Cluster, version: int) -> None:
+    def _hold(self, gang: Gang, plan: Plan, considered: int, moment: Cluster, version: int) -> None:
         """Nothing here waits, so no other pod can take the room between check and hold."""
         cluster = self._cluster
         for hold in plan.holds:  # Even if it must be planned again, it keeps its place in line.
@@ -239,7 +239,7 @@ class Coordinator:
             if self.reservation.gang is gang:
                 self.reservation.end()
             self.reservation.give_up({hold.pod.node_name for hold in plan.holds})
-            gang.hold(plan)
+            gang.hold(plan, considered)
             gang.planned_for = version
 
     def _is_due(self, gang: Gang) -> bool:

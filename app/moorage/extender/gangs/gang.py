@@ -78,7 +78,9 @@ class Gang:
         self.answered_at = self.moved_at = -math.inf
         """When a member last passed filter; when that happened, room was held, or a victim left."""
         self.held_version = -1
-        self._size = self._planned_size = 0
+        self._size = 0
+        self._considered = 0
+        """How many members its last plan was made for, with or without a seat."""
         self._grew_at, self._gathers_until = -math.inf, math.inf
         self._facts: dict[Pod, tuple[Shape, float]] = {}
 
@@ -111,10 +113,17 @@ class Gang:
         return minimum - len(self.placed) - len(self.seats) - min(self.succeeded, self.absent)
 
     @property
-    def is_gathering(self) -> bool:
-        """Whether more members may be on their way, for which another domain would be better."""
-        until = min(self._grew_at + QUIET_SECONDS, self._gathers_until)
-        return self._may_change_domain and time.monotonic() < until
+    def is_domain_in_doubt(self) -> bool:
+        """Whether it has, or may soon get, more members, which another domain might suit better."""
+        return self._may_change_domain and (self._is_growing or self._has_outgrown_its_plan)
+
+    @property
+    def _is_growing(self) -> bool:
+        return time.monotonic() < min(self._grew_at + QUIET_SECONDS, self._gathers_until)
+
+    @property
+    def _has_outgrown_its_plan(self) -> bool:
+        return len(self.seats) + len(self.candidates(trusting=False)) > self._considered
 
     @property
     def _may_change_domain(self) -> bool:
@@ -160,9 +169,9 @@ class Gang:
         if len(living) > self._size:
             self._grew_at = time.monotonic()
         self._size = len(living)
-        has_outgrown = self._may_change_domain and self._size > self._planned_size
+        is_gathered = self._may_change_domain and not self._is_growing
         is_short = self.seats and not self.has_started and self.needed > 0
-        if is_short or (has_outgrown and not self.is_gathering):
+        if is_short or (is_gathered and self._has_outgrown_its_plan):
             self.start_over()
         elif before != (self.needed, self.minimum, self.pending_keys):
             self.planned_for = None
@@ -202,8 +211,11 @@ class Gang:
         """Note why the pending members have no seats."""
         self.cause, self.shortage = cause, shortage
 
-    def hold(self, plan: Plan) -> None:
-        """Hold all of a plan in one step. It must have been checked against the state as it is."""
+    def hold(self, plan: Plan, considered: int) -> None:
+        """Hold all of a plan in one step. It must have been checked against the state as it is.
+
+        It was made for `considered` members. More may have come meanwhile.
+        """
         self._binder.assume(plan.holds)
         for pod, hold in zip(plan.pods, plan.holds, strict=True):
             follows = follows_another(pod, plan.pods, self._cluster)
@@ -212,7 +224,7 @@ class Gang:
             self.victims.setdefault(victim.node_name, []).append(victim)
         self.domain, self.has_failed = plan.domain, False
         self.moved_at, self.held_version = time.monotonic(), self._cluster.version
-        self._planned_size = self._size
+        self._considered = considered
         self._gathers_until = min(self._gathers_until, self.moved_at + GATHERING_SECONDS)
         self.wait(causes.NO_SPARE_ROOM, plan.shortage)
         self.count_members()

@@ -167,7 +167,7 @@ class WithGangs:
             return ""
         if not gang.has_started and (
             gang.victims
-            or gang.is_gathering
+            or gang.is_domain_in_doubt
             or not may_start(gang, seat, pod, cluster, is_whole=is_whole)
         ):
             return ""
