@@ -1,6 +1,7 @@
 """A pod's replicas, its owner and its readiness."""
 
 import copy
+from dataclasses import fields
 
 import pytest
 
@@ -34,7 +35,7 @@ def pod(metadata=None, spec=None, **rest):
 
 
 def facts(pod):
-    public = [name for name in Pod.__slots__ if not name.startswith("_")]
+    public = [each.name for each in fields(Pod) if not each.name.startswith("_")]
     return {name: getattr(pod, name) for name in (*public, "constraints", "annotations")}
 
 

@@ -4,8 +4,8 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
 from datetime import datetime
-from itertools import repeat
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -83,45 +83,56 @@ _CONSTRAINING = ("nodeSelector", "affinity", "tolerations", "topologySpreadConst
 _UNCONSTRAINED = Constraints.parse({}, {})
 
 
-class Pod:
+@dataclass(slots=True, eq=False, repr=False)
+class _PodFields:
+    """What a pod has. As a dataclass, it gives a pod a quick way to copy itself."""
+
+    name: str
+    namespace: str
+    key: str
+    uid: str
+    resource_version: str
+    labels: Labels
+    terminating: bool
+    node_name: str
+    nominated_node_name: str
+    priority: int
+    requests: Amounts
+    scoring_requests: Amounts
+    resident_scoring_requests: Amounts
+    host_ports: tuple[HostPort, ...]
+    claims: tuple[Claim, ...]
+    disks: tuple[Disk, ...]
+    affinity_terms: tuple[PodAffinityTerm, ...]
+    owner: Owner | None
+    owner_selector: Selector | None
+    """For a copy of a workload that exists only in a question, that workload's selector."""
+    is_unready: bool
+    """Whether it has a node, and its status says that it is Pending or not Ready."""
+    is_from_scheduler: bool
+    """Whether it came in an extender's call, and so has passed kube-scheduler's own plugins."""
+    spec_hash: str
+    """For a committed pod: tells a repeat from a change, even in what is trimmed away."""
+    looked_up: Mapping[object, Any]
+    placed_at: float
+    """When it got its node, in seconds since 1970; 0 if that is not known."""
+    _manifest: Json | bytes
+    _base: Base | None
+    _annotations: Labels | None
+    _constraints: Constraints | None
+    _family: object
+    """What the replicas of one prototype have in common, and no other pod has."""
+    _is_resizing: bool
+    _was_refused: bool
+
+
+class Pod(_PodFields):
     """A pod, with what scheduling reads of it worked out.
 
     Treat it as immutable: the state and its forks share pods. Only its version moves on.
     """
 
-    __slots__ = (
-        "_annotations",
-        "_base",
-        "_constraints",
-        "_family",
-        "_is_resizing",
-        "_manifest",
-        "_was_refused",
-        "affinity_terms",
-        "claims",
-        "disks",
-        "host_ports",
-        "is_from_scheduler",
-        "is_unready",
-        "key",
-        "labels",
-        "looked_up",
-        "name",
-        "namespace",
-        "node_name",
-        "nominated_node_name",
-        "owner",
-        "owner_selector",
-        "placed_at",
-        "priority",
-        "requests",
-        "resident_scoring_requests",
-        "resource_version",
-        "scoring_requests",
-        "spec_hash",
-        "terminating",
-        "uid",
-    )
+    __slots__ = ()
 
     def __init__(self, manifest: Json) -> None:
         """Take a valid, defaulted manifest; `parse` makes one."""
@@ -130,24 +141,23 @@ class Pod:
             manifest["spec"],
             manifest.get("status") or {},
         )
-        self._manifest: Json | bytes = manifest
-        self._base: Base | None = None
-        self._annotations: Labels | None = None
-        self._constraints: Constraints | None = None
-        self._family: object = None
-        """What the replicas of one prototype have in common, and no other pod has."""
-        self.name: str = metadata["name"]
-        self.namespace: str = sys.intern(metadata["namespace"])
+        self._manifest = manifest
+        self._base = None
+        self._annotations = None
+        self._constraints = None
+        self._family = None
+        self.name = metadata["name"]
+        self.namespace = sys.intern(metadata["namespace"])
         self.key = f"{self.namespace}/{self.name}"
-        self.uid: str = metadata.get("uid") or ""
-        self.resource_version: str = metadata.get("resourceVersion") or ""
-        self.labels: Labels = shared_mapping(metadata.get("labels"))
+        self.uid = metadata.get("uid") or ""
+        self.resource_version = metadata.get("resourceVersion") or ""
+        self.labels = shared_mapping(metadata.get("labels"))
         self.terminating = bool(metadata.get("deletionTimestamp"))
-        self.node_name: str = sys.intern(spec.get("nodeName") or "")
-        self.nominated_node_name: str = status.get("nominatedNodeName") or ""
-        self.priority: int = spec.get("priority") or 0
+        self.node_name = sys.intern(spec.get("nodeName") or "")
+        self.nominated_node_name = status.get("nominatedNodeName") or ""
+        self.priority = spec.get("priority") or 0
         actual, arriving, resident = pod_requests(spec, status)
-        self.requests: Amounts = shared_mapping(actual)
+        self.requests = shared_mapping(actual)
         self.scoring_requests = self.requests if arriving is actual else shared_mapping(arriving)
         self.resident_scoring_requests = (
             self.scoring_requests if resident is arriving else shared_mapping(resident)
@@ -155,23 +165,18 @@ class Pod:
         self._is_resizing = bool(self.node_name and status) and is_resizing(spec, status)
         self.owner = _owner(owners) if (owners := metadata.get("ownerReferences")) else None
         self.is_unready = bool(self.node_name and status) and _is_unready(status)
-        """Whether it has a node, and its status says that it is Pending or not Ready."""
         self._was_refused = not self.node_name and any(map(_parks, status.get("conditions") or ()))
-        self.owner_selector: Selector | None = None
-        """For a copy of a workload that exists only in a question, that workload's selector."""
+        self.owner_selector = None
         self.is_from_scheduler = False
-        """Whether it came in an extender's call, and so has passed kube-scheduler's own plugins."""
         self.spec_hash = ""
-        """For a committed pod: tells a repeat from a change, even in what is trimmed away."""
-        self.looked_up: Mapping[object, Any] = _NOTHING
+        self.looked_up = _NOTHING
         self.placed_at = _scheduled_at(status) if self.node_name else 0.0
-        """When it got its node, in seconds since 1970; 0 if that is not known."""
         self.host_ports = _host_ports(spec)
-        self.claims: tuple[Claim, ...] = ()
-        self.disks: tuple[Disk, ...] = ()
+        self.claims = ()
+        self.disks = ()
         if spec.get("volumes"):
             self._read_volumes(spec)
-        self.affinity_terms: tuple[PodAffinityTerm, ...] = ()
+        self.affinity_terms = ()
         if affinity := spec.get("affinity"):
             self.affinity_terms = shared(pod_affinity_terms(affinity, metadata))
 
@@ -347,7 +352,7 @@ class Pod:
 
     def _copy(self) -> "Pod":
         twin = Pod.__new__(Pod)
-        list(map(setattr, repeat(twin), Pod.__slots__, _slots_of(self)))  # A loop, but in C.
+        _PodFields.__init__(twin, *_fields_of(self))
         return twin
 
     def _holding(self, manifest: bytes, base: Base | None = None) -> "Pod":
@@ -358,9 +363,10 @@ class Pod:
         return twin
 
 
-_slots_of = attrgetter(*Pod.__slots__)
+_FIELDS = [each.name for each in fields(Pod)]
+_fields_of = attrgetter(*_FIELDS)
 _kept_of = attrgetter(
-    *set(Pod.__slots__) - {"resource_version", "_annotations", "_constraints", "_family"}
+    *set(_FIELDS) - {"resource_version", "_annotations", "_constraints", "_family"}
 )
 
 
