@@ -26,7 +26,7 @@ from moorage_plugins.details import unmet
 from moorage_plugins.owners import OWNER_KINDS, sibling_selector
 from moorage_plugins.pod_topology_spread.args import PodTopologySpreadArgs
 from moorage_plugins.pod_topology_spread.crowding import LEFT_OUT, crowding_of
-from moorage_plugins.pod_topology_spread.domains import Domains, lacking
+from moorage_plugins.pod_topology_spread.domains import Domains, lacking, pod_counts
 
 SKEWED = "node(s) didn't match pod topology spread constraints"
 UNLABELLED = f"{SKEWED} (missing required label)"
@@ -65,7 +65,7 @@ class PodTopologySpread(Plugin):
         passing = np.ones(len(nodes), bool)
         for constraint in constraints:
             domains = Domains.of(constraint, pod, nodes, keys)
-            counts = domains.pods(constraint, pod, nodes)
+            counts = domains.totals(pod_counts(constraint, pod, nodes))
             open_domains = counts[domains.open]
             enough = len(open_domains) >= max(constraint.min_domains, 1)
             emptiest = int(open_domains.min()) if enough else 0
@@ -136,7 +136,7 @@ def _broken(
 ) -> tuple[str, Mask]:
     """Return a constraint in words, with the nodes where the pod would break it."""
     domains = Domains.of(constraint, pod, nodes, keys)
-    counts, is_open = domains.pods(constraint, pod, nodes), domains.open
+    counts, is_open = domains.totals(pod_counts(constraint, pod, nodes)), domains.open
     text = f"maxSkew {constraint.max_skew} over {constraint.topology_key}"
     if (count := int(is_open.sum())) < max(constraint.min_domains, 1):
         emptiest, note = 0, f"minDomains is {constraint.min_domains}, with {count} eligible"

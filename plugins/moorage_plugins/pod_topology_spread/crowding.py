@@ -21,6 +21,8 @@ class _Spanned(NamedTuple):
     codes: np.typing.NDArray[np.intp]
     size: int
     """How many domains the nodes that are not left out have between them."""
+    blank: int | None
+    """The code of the empty value, which here is one domain with a missing label."""
 
 
 def crowding_of(
@@ -28,9 +30,15 @@ def crowding_of(
 ) -> Ints:
     """Return each node's crowding under some constraints. A node needs all of `keys` as labels."""
     total: _Floats | None = None
+    selector = None
     for constraint in constraints:
-        of = _by_host if constraint.topology_key == HOSTNAME else _by_domain
-        crowding = of(constraint, pod, nodes, keys)
+        if constraint.selector is not selector:  # The default constraints share theirs.
+            selector, counts = constraint.selector, pod_counts(constraint, pod, nodes)
+        if constraint.topology_key == HOSTNAME:
+            crowding = _by_host(constraint, counts, nodes, keys)
+        else:
+            totals = Domains.of(constraint, pod, nodes, keys).totals(counts)
+            crowding = _by_domain(constraint, totals, nodes, keys)
         total = crowding if total is None else np.add(total, crowding, out=total)
     if total is None:
         return np.zeros(len(nodes), np.int64)
@@ -49,26 +57,25 @@ def _weighed(constraint: SpreadConstraint, counts: Ints, domains: int) -> _Float
 
 
 def _by_host(
-    constraint: SpreadConstraint, pod: Pod, nodes: Nodes, keys: tuple[str, ...]
+    constraint: SpreadConstraint, counts: Ints, nodes: Nodes, keys: tuple[str, ...]
 ) -> _Floats:
     """Return each node's crowding by its own pods; 0 if it lacks the label."""
     left_out = nodes.once(lacking, keys) if keys else None
     ranked = len(nodes) - (0 if left_out is None else int(np.count_nonzero(left_out)))
-    crowding = _weighed(constraint, pod_counts(constraint, pod, nodes), ranked)
+    crowding = _weighed(constraint, nodes.take(counts), ranked)
     if (nameless := nodes.once(lacking, (HOSTNAME,))) is not None:
         crowding[nameless] = 0
     return crowding
 
 
 def _by_domain(
-    constraint: SpreadConstraint, pod: Pod, nodes: Nodes, keys: tuple[str, ...]
+    constraint: SpreadConstraint, totals: Ints, nodes: Nodes, keys: tuple[str, ...]
 ) -> _Floats:
     """Return each node's crowding by the pods in its domain; 0 if it lacks the label."""
-    domains = Domains.of(constraint, pod, nodes, keys)
-    totals = domains.pods(constraint, pod, nodes)
-    if blank := domains.codes.code_of.get(""):  # Here that and a missing label are one domain.
-        totals[blank] += totals[0]
     spanned = nodes.once(_spanned, constraint.topology_key, keys)
+    if spanned.blank:
+        totals = totals.copy()
+        totals[spanned.blank] += totals[0]
     crowding = _weighed(constraint, totals, spanned.size)
     crowding[0] = 0
     return crowding.take(spanned.codes, mode="clip")
@@ -80,4 +87,4 @@ def _spanned(nodes: Nodes, topology_key: str, keys: tuple[str, ...]) -> _Spanned
     spanned[domains.codes if left_out is None else domains.codes[~left_out]] = True
     if blank := domains.code_of.get(""):
         spanned[blank], spanned[0] = spanned[blank] | spanned[0], False
-    return _Spanned(domains.codes, int(np.count_nonzero(spanned)))
+    return _Spanned(domains.codes, int(np.count_nonzero(spanned)), blank)

@@ -1,7 +1,5 @@
 """The domains that a spread constraint compares, which change only when a node does."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from moorage.sdk import Codes, Ints, Mask, Nodes, Pod, PodSelector, Selector
@@ -11,14 +9,19 @@ from moorage_plugins.node_affinity import meeting
 _ANY_NODE = (Selector(), None)
 
 
-class Domains(NamedTuple):
+class Domains:
     """A topology key's values over all the nodes of the cluster."""
 
-    codes: Codes[str]
-    eligible: Mask | None
-    """The nodes whose pods count; None if all do."""
-    open: Mask
-    """By code, whether the domain has an eligible node."""
+    __slots__ = ("_counted", "_last", "codes", "open")
+
+    def __init__(self, codes: Codes[str], eligible: Mask) -> None:
+        """Only the pods on `eligible` nodes count."""
+        self.codes = codes
+        self.open = codes.occupied(eligible)
+        """By code, whether the domain has an eligible node."""
+        self._counted = None if eligible.all() else eligible
+        self._last: tuple[Ints, Ints] | None = None
+        """The counts that `totals` was last given, and its answer."""
 
     @classmethod
     def of(
@@ -35,18 +38,27 @@ class Domains(NamedTuple):
             wishes.tolerations if constraint.honor_taints else None,
         )
 
-    def pods(self, constraint: SpreadConstraint, pod: Pod, nodes: Nodes) -> Ints:
-        """Return, by code, how many of the pods that a constraint selects are in each domain."""
-        counts = pod_counts(constraint, pod, nodes.everywhere)
-        return self.codes.totals(counts if self.eligible is None else counts * self.eligible)
+    def totals(self, counts: Ints) -> Ints:
+        """Add up `pod_counts` by code. The result is shared, so do not change it."""
+        counted = counts if self._counted is None else counts * self._counted
+        # From one replica to the next a single count changes, which is quicker found than summed.
+        if self._last and len(changed := (counted != self._last[0]).nonzero()[0]) == 1:
+            (before, totals), row = self._last, changed.item()
+            totals = totals.copy()
+            totals[self.codes.codes.item(row)] += counted.item(row) - before.item(row)
+        else:
+            totals = self.codes.totals(counted)
+        self._last = counted, totals
+        return totals
 
 
 def pod_counts(constraint: SpreadConstraint, pod: Pod, nodes: Nodes) -> Ints:
-    """Return how many of the pods that a constraint selects are on each node."""
+    """Return how many of the pods that a constraint selects are on each node of the cluster."""
+    everywhere = nodes.everywhere
     if not constraint.selector.requirements:  # kube-scheduler counts nothing for `{}`.
-        return np.zeros(len(nodes), np.int64)
+        return np.zeros(len(everywhere), np.int64)
     selector = PodSelector(constraint.selector, frozenset([pod.namespace]))
-    return nodes.count(selector, terminating=False)
+    return everywhere.count(selector, terminating=False)
 
 
 def labelled(nodes: Nodes, keys: tuple[str, ...]) -> Mask:
@@ -73,5 +85,4 @@ def _domains(
     eligible = nodes.remembered(labelled, keys) & nodes.remembered(meeting, *wanted)
     if tolerations is not None:
         eligible &= nodes.taints().map(lambda taints: not repel(taints or (), tolerations))
-    codes = nodes.label(topology_key)
-    return Domains(codes, None if eligible.all() else eligible, codes.occupied(eligible))
+    return Domains(nodes.label(topology_key), eligible)
