@@ -128,6 +128,24 @@ async def test_members_of_a_shape_that_reaches_filter_later_count_too(monkeypatc
         assert (await first_passed(service, first))[0].startswith("b")
 
 
+async def test_a_gang_that_never_stops_growing_starts_all_the_same(monkeypatch):
+    monkeypatch.setattr(gang_module, "QUIET_SECONDS", 60)
+    monkeypatch.setattr(gang_module, "GATHERING_SECONDS", 0.1)
+    first, second, *later = pending("red", [4] * 1000, 2, {REQUIRED: RACK})
+
+    class Growing(Plugin):
+        async def lookup(self, pod):
+            if pod.name == "red-1":  # Once for each plan.
+                service.cluster.put(parsed(later.pop()))
+
+        def filter(self, state, pod, nodes): ...
+
+    objects, profile = [*racks(a=2), first, second], with_plugins("Gang", "Growing")
+    async with Service(objects, profile, [Growing], attached=True) as service:
+        await until(lambda: not service.core.health().unready)
+        assert await first_passed(service, first) == ["a0"]
+
+
 async def first_passed(service, member):
     """Bring a member to filter until it gets a node."""
     async with asyncio.timeout(30):

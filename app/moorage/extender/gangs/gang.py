@@ -123,6 +123,8 @@ class Gang:
 
     @property
     def _has_outgrown_its_plan(self) -> bool:
+        if self.moved_at >= self._gathers_until:  # Or one that keeps growing would never start.
+            return False
         return len(self.seats) + len(self.candidates(trusting=False)) > self._considered
 
     @property
