@@ -109,6 +109,18 @@ class InterPodAffinity(Plugin):
             return unmet(clashes, nodes, "a pod in the same {} has anti-affinity to it")
         return None
 
+    def warning(self, state: CycleState, pod: Pod) -> str | None:
+        """Tell of nodes that escape a required anti-affinity, since a yes would not show that."""
+        for term in pod.affinity_terms:
+            if term.anti and term.weight is None:
+                key = term.topology_key
+                if outside := Nodes(state.cluster).remembered(_count_lacking, key):
+                    return (
+                        f"{outside} node(s) lack the label {key}, so anti-affinity by that "
+                        "topologyKey keeps no pods apart on them"
+                    )
+        return None
+
     def _pulls(self, state: CycleState, pod: Pod, nodes: Nodes) -> dict[str, Ints]:
         """Return, by topology key, how strongly each domain attracts the pod."""
         everywhere = nodes.everywhere
@@ -177,6 +189,10 @@ def _is_unique(nodes: Nodes, topology_key: str) -> bool:
     """Return whether every node is a domain of its own, as it usually is by hostname."""
     sizes = np.bincount(nodes.label(topology_key).codes, minlength=1)
     return bool(sizes[0] == 0 and sizes.max() <= 1)
+
+
+def _count_lacking(nodes: Nodes, topology_key: str) -> int:
+    return len(nodes) - int(np.count_nonzero(nodes.has_label(topology_key)))
 
 
 def _near_company(terms: list[PodAffinityTerm], pod: Pod, nodes: Nodes) -> Mask:
