@@ -164,6 +164,11 @@ async def test_a_max_and_a_quota_are_named():
     assert "exceeded quota" in answer["workloads"][0]["message"]
 
 
+async def test_a_long_types_name_is_cut_to_one_that_kubernetes_takes():
+    answer = await buy([], pod(), types=[offer("n" * 56 + ".example.com", 4, 1)])
+    assert [each["metadata"]["name"] for each in answer["addNodes"]] == ["n" * 56 + "-1"]
+
+
 async def test_a_node_of_the_cluster_can_stand_for_its_type():
     old = node("small", unschedulable=True, taints=[SPOT | {"key": "node.kubernetes.io/not-ready"}])
     answer = await buy([old, node("small-1", "0")], pod(), types=[{"node": old, "price": 1}])

@@ -63,6 +63,25 @@ async def test_an_added_node_gets_a_kubelets_labels():
     assert list(answer.nodes.values()) == ["new", None]
 
 
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("Big Node 1", "RFC 1123"), ("Big", "RFC 1123"), ("n" * 64, "no more than 63 characters")],
+)
+async def test_an_added_node_with_a_bad_name_is_still_one_host(name, cause):
+    apart = app(replicas=2, each={"affinity": affinity({"app": "web"}, anti=True)})
+    answer = await ask([node("a", "0")], apart, addNodes=[node("b") | {"metadata": {"name": name}}])
+    assert (answer.fits, list(answer.nodes.values())) == (False, [name, None])
+    assert answer.warnings.startswith("no kubelet could register the added node")
+    assert cause in answer.warnings
+
+
+async def test_a_long_name_will_do_with_a_hostname_of_its_own():
+    long = node("b")
+    long["metadata"]["name"] = "n" * 64
+    answer = await ask([node("a", "0")], pod(), addNodes=[long])
+    assert (answer.fits, answer.warnings) == (True, "")
+
+
 async def test_a_dead_nodes_pod_uses_up_max_unavailable():
     objects = [*TWO, *running(AGENT, "ab")]
     answer = await ask(objects, app("DaemonSet", "agent", cpu="1"), failNodes=["a"])

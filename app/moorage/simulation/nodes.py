@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from moorage.cluster.nodes import Nodes
 from moorage.cluster.state import Cluster
-from moorage.documents.faults import Json
-from moorage.kube.names import HOSTNAME, is_label_value
+from moorage.documents.faults import Json, shown
+from moorage.kube.names import HOSTNAME, LONGEST_LABEL
 from moorage.kube.node import Node
 from moorage.kube.node_health import UNREACHABLE
 from moorage.kube.pod import Pod
+from moorage.kube.selectors import Labels
 from moorage.kube.taints import Taint, Toleration
+from moorage.kube.validation.formats import DNS_SUBDOMAIN
 from moorage.simulation.admission.classes import JUST_NOW
 
 UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
@@ -40,8 +42,10 @@ def joining(nodes: Iterable[Node], cluster: Cluster, warnings: list[str]) -> Ite
         if HOSTNAME in labels and (other := hosts.get(labels[HOSTNAME], node.name)) != node.name:
             warnings.append(f'the added node "{node.name}" had the {HOSTNAME} label of "{other}"')
             del labels[HOSTNAME]
-        if is_label_value(node.name):
-            hosts[labels.setdefault(HOSTNAME, node.name)] = node.name
+        if rule := _registration_problem(node.name, labels):
+            warnings.append(f"no kubelet could register the added node {shown(node.name)}: {rule}")
+        # Even if it is no label value: a node without a hostname escapes anti-affinity.
+        hosts[labels.setdefault(HOSTNAME, node.name)] = node.name
         manifest = node.manifest
         manifest["metadata"]["labels"] = labels
         yield Node.parse(manifest)
@@ -94,6 +98,12 @@ def terminating(pod: Pod, name: str) -> Pod:
     manifest = pod.manifest
     metadata = manifest["metadata"] | {"name": name, "deletionTimestamp": JUST_NOW}
     return Pod(manifest | {"metadata": metadata}).compacted()
+
+
+def _registration_problem(name: str, labels: Labels) -> str | None:
+    if HOSTNAME not in labels and len(name) > LONGEST_LABEL:
+        return f"its {HOSTNAME} label must be no more than {LONGEST_LABEL} characters"
+    return DNS_SUBDOMAIN.problem(name)
 
 
 def _tainted(node: Node, taints: list[Taint], more: Json) -> Node:

@@ -99,8 +99,9 @@ class Catalogue:
         slices = self._sent_or_stored(kinds.RESOURCE_SLICE)
         slices = [each for each in slices if each["spec"].get("nodeName") == model.name]
         drivers = [e for e in self._sent_or_stored(kinds.CSI_NODE) if _name(e) == model.name]
+        stem = model.name[:_LONGEST_STEM].rstrip(".")
         for number in count(1):
-            if (name := f"{model.name[:_LONGEST_STEM]}{mark}-{number}") not in self._taken:
+            if (name := f"{stem}{mark}-{number}") not in self._taken:
                 self._taken.add(name)
                 objects = [Resource(kinds.CSI_NODE, _renamed(each, name)) for each in drivers]
                 objects += (_slice_for(name, *pair) for pair in enumerate(slices))
