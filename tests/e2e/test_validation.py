@@ -34,6 +34,12 @@ def test_the_api_server_refuses_each_case_in_the_same_words(control_plane):
     assert [each for each in answers if differs(*each[1:])] == []
 
 
+def test_the_api_server_requires_each_omission(control_plane):
+    for name, (kind, edit, field) in cases.OMISSIONS.items():
+        refusal = apply(control_plane, cases.edited(cases.valid(kind), edit))[1]
+        assert f"{field}: Required value" in (refusal or ""), name
+
+
 def test_mixtures_are_refused_exactly_when_the_api_server_refuses_them(control_plane):
     rng, wrong, refused = random.Random(12), [], 0
     for manifest in (cases.mixture(rng) for _ in range(MIXTURES)):

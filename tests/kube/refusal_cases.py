@@ -120,6 +120,11 @@ def mounts(*entries, volumes=("data",)):
     return first(volumeMounts=list(entries)) | {"spec.volumes": listed}
 
 
+def from_fields(*paths):
+    sources = ({"fieldRef": {"fieldPath": each}} for each in paths)
+    return first(env=[{"name": f"V{n}", "valueFrom": each} for n, each in enumerate(sources)])
+
+
 def rolling(field="strategy", **bounds):
     return {f"spec.{field}.rollingUpdate": bounds}
 
@@ -201,6 +206,16 @@ IN_ANY_TEMPLATE = {
     "a variable that is a number": (first(env=[{"name": "PORT", "value": 80}]), "string"),
     "a variable with two sources": (first(env=[{"name": "A", "value": "1", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]), "may not be specified when `value` is not empty"),
     "probes": (first(livenessProbe=PROBE, readinessProbe=PROBE | {"successThreshold": 2}), None),
+    "a probe of a named port": (first(readinessProbe={"httpGet": {"port": "http"}}), None),
+    "a probe's port in quotes": (first(readinessProbe={"httpGet": {"port": "8080"}}), "must contain at least one letter (a-z)"),
+    "a probe with no port": (first(startupProbe={"httpGet": {"path": "/"}}), "must be between 1 and 65535, inclusive"),
+    "arguments": (first(command=["sleep"], args=["60"]), None),
+    "an argument that is a number": (first(args=["--port", 80]), "string"),
+    "a user": (first(securityContext={"runAsUser": 1000}) | {"spec.securityContext.fsGroup": 0}, None),
+    "a user in quotes": (first(securityContext={"runAsUser": "1000"}), "int64"),
+    "a pod's group in quotes": ({"spec.securityContext.fsGroup": "1000"}, "int64"),
+    "variables from the pod's fields": (from_fields("metadata.name", "metadata.namespace", "metadata.uid", "metadata.labels['app']", "metadata.annotations['a/b']", "spec.nodeName", "spec.host", "spec.serviceAccountName", "status.hostIP", "status.hostIPs", "status.podIP", "status.podIPs"), None),
+    "a variable from a misspelt field": (from_fields("spec.nodename"), "field label not supported"),
     "a probe with no handler": (first(livenessProbe={"periodSeconds": 5}), "must specify a handler type"),
     "a probe with two handlers": (first(startupProbe=PROBE | {"exec": {"command": ["true"]}}), "may not specify more than 1 handler type"),
     "a liveness probe that must pass twice": (first(livenessProbe=PROBE | {"successThreshold": 2}), "must be 1"),
@@ -334,6 +349,21 @@ UPDATES = {
     "a suspended Job's nodes": ("Job", {"spec.suspend": True, "spec.template.spec.nodeSelector.pool": "a"}, {"spec.template.spec.nodeSelector.pool": "b"}, None),
     "a CronJob's image": ("CronJob", {}, {"spec.jobTemplate.spec.template.spec.containers.0.image": "b"}, None),
 }
+
+OMISSIONS = {
+    "a selector": ("Deployment", {"spec.selector": None}, "spec.selector"),
+    "a Job's restart policy": ("Job", {"spec.template.spec.restartPolicy": None}, "spec.template.spec.restartPolicy"),
+    "a CronJob's restart policy": ("CronJob", {"spec.jobTemplate.spec.template.spec.restartPolicy": None}, "spec.jobTemplate.spec.template.spec.restartPolicy"),
+    "a container's name": ("Pod", first(name=None), "spec.containers[0].name"),
+    "one image of two": ("Pod", {"spec.initContainers": [{"name": "init"}]}, "spec.initContainers[0].image"),
+    "a port's number": ("Pod", first(ports=[{"name": "http"}]), "spec.containers[0].ports[0].containerPort"),
+    "a mount's path": ("Pod", mounts({"name": "data"}), "spec.containers[0].volumeMounts[0].mountPath"),
+    "a secret's key": ("Pod", first(env=[{"name": "A", "valueFrom": {"secretKeyRef": {"name": "s"}}}]), "spec.containers[0].env[0].valueFrom.secretKeyRef.key"),
+    "a ConfigMap's name": ("Pod", {"spec.volumes": [{"name": "a", "configMap": {}}]}, "spec.volumes[0].configMap.name"),
+    "a Secret's name": ("Pod", {"spec.volumes": [{"name": "a", "secret": {"name": "s"}}]}, "spec.volumes[0].secret.secretName"),
+    "a claim template's modes": ("StatefulSet", {"spec.volumeClaimTemplates": [edited(CLAIM, {"spec.accessModes": None})]}, "spec.volumeClaimTemplates[0].spec.accessModes"),
+}
+"""Each with the field that the API server then requires."""
 # fmt: on
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from moorage.kube.validation import needs_limit, update_refusals
+from moorage.kube.validation import needs_limit, omissions, update_refusals
 from tests.kube import refusal_cases as cases
 from tests.kube.refusal_cases import GPU, amounts, edited, first, refusals, valid
 
@@ -90,3 +90,16 @@ def test_a_field_that_no_schema_checked_may_hold_anything():
         manifest["spec"][rng.choice(in_workload)] = junk()
         refused += bool(refusals(manifest) + update_refusals(valid(kind), manifest))
     assert 0 < refused < 500
+
+
+@pytest.mark.parametrize(("kind", "edit", "field"), cases.OMISSIONS.values(), ids=cases.OMISSIONS)
+def test_an_omission_is_named_and_not_refused(kind, edit, field):
+    manifest = edited(valid(kind), edit)
+    assert list(map(str, omissions(kind, manifest["spec"]))) == [f"{field}: Required value"]
+    assert refusals(manifest) == []
+
+
+def test_no_manifest_that_the_api_server_takes_has_an_omission():
+    taken = [manifest for _, manifest, words in cases.creations() if not words]
+    assert len(taken) > 100
+    assert [fault for each in taken for fault in omissions(each["kind"], each["spec"])] == []

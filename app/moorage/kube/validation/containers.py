@@ -1,5 +1,6 @@
 """The rules for a pod's containers: their names, ports, mounts, environment and probes."""
 
+import re
 from collections.abc import Collection
 
 from moorage.documents.faults import FieldPath, Json
@@ -21,7 +22,7 @@ from moorage.kube.validation.field_errors import (
 from moorage.kube.validation.formats import DNS_LABEL, PORT_NAME
 from moorage.kube.validation.resources import resource_faults
 
-_PLAIN = frozenset(("name", "image", "resources", "command", "args"))
+_PLAIN = frozenset(("name", "image", "resources"))
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
 _PROBE_NUMBERS = (
@@ -29,6 +30,10 @@ _PROBE_NUMBERS = (
     "failureThreshold",
 )  # fmt: skip
 _LAST_PORT = 65535
+_POD_FIELD = re.compile(
+    r"metadata\.(name|namespace|uid|(labels|annotations)\['.+'\])"
+    r"|spec\.(nodeName|host|serviceAccountName)|status\.(hostIP|podIP)s?"
+)
 
 
 def container_faults(
@@ -61,6 +66,13 @@ def container_faults(
             yield from _environment(container, at)
             yield from _probes(container, at, runs_once=is_init and not is_sidecar(container))
             yield from _settings(container, at)
+
+
+def id_faults(security: Json, path: FieldPath) -> Faults:
+    """Check the ids of users and groups in a pod's or a container's securityContext."""
+    for field in ("runAsUser", "runAsGroup", "fsGroup"):
+        if isinstance(value := security.get(field), str):
+            yield invalid_value((*path, field), value, "must be an int64; leave out the quotes")
 
 
 def _claims(resources: Json, path: FieldPath, spec: Json) -> Faults:
@@ -132,6 +144,10 @@ def _environment(container: Json, path: FieldPath) -> Faults:
         elif variable.get("value") and variable.get("valueFrom"):
             why = "may not be specified when `value` is not empty"
             yield invalid_value((*at, "valueFrom"), "", why)
+        field = text(part(part(variable, "valueFrom"), "fieldRef"), "fieldPath")
+        if field and not _POD_FIELD.fullmatch(field):
+            where = (*at, "valueFrom", "fieldRef", "fieldPath")
+            yield invalid_value(where, field, "field label not supported")
 
 
 def _probes(container: Json, path: FieldPath, *, runs_once: bool) -> Faults:
@@ -146,15 +162,36 @@ def _probes(container: Json, path: FieldPath, *, runs_once: bool) -> Faults:
                 yield required(at, "must specify a handler type")
             for extra in handlers[1:]:
                 yield forbidden((*at, extra), "may not specify more than 1 handler type")
+            for handler in ("httpGet", "tcpSocket"):
+                if handler in handlers:
+                    yield from _probed_port(part(probe, handler), (*at, handler))
             yield from not_negative(probe, at, *_PROBE_NUMBERS)
             successes = integer(probe, "successThreshold") or 1
             if successes > 1 and field != "readinessProbe":
                 yield invalid_value((*at, "successThreshold"), successes, "must be 1")
 
 
+def _probed_port(handler: Json, path: FieldPath) -> Faults:
+    if (name := text(handler, "port")).isdigit():
+        why = "must contain at least one letter (a-z); a number takes no quotes"
+        yield invalid_value((*path, "port"), name, why)
+    elif name:
+        yield from PORT_NAME.check(handler, "port", path)
+    elif not 0 < (number := integer(handler, "port") or 0) <= _LAST_PORT:
+        why = f"must be between 1 and {_LAST_PORT}, inclusive"
+        yield invalid_value((*path, "port"), number, why)
+
+
 def _settings(container: Json, path: FieldPath) -> Faults:
+    for field in ("command", "args"):  # They may hold a secret, so no fault quotes one.
+        if isinstance(words := container.get(field), list):
+            for index in (n for n, word in enumerate(words) if not isinstance(word, str | None)):
+                yield invalid_value(
+                    (*path, field, index), None, "must be a string; put it in quotes"
+                )
     yield from one_of(container, "imagePullPolicy", path, "Always", "IfNotPresent", "Never")
     security = part(container, "securityContext")
+    yield from id_faults(security, (*path, "securityContext"))
     if security.get("privileged") is True and security.get("allowPrivilegeEscalation") is False:
         why = "cannot set `allowPrivilegeEscalation` to false and `privileged` to true"
         yield invalid_value((*path, "securityContext"), None, why)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from moorage.documents.faults import Fault, FieldPath, Json
-from moorage.kube.validation.containers import container_faults
+from moorage.kube.validation.containers import container_faults, id_faults
 from moorage.kube.validation.field_errors import (
     Faults,
     duplicate,
@@ -13,7 +13,9 @@ from moorage.kube.validation.field_errors import (
     integer,
     invalid_value,
     one_of,
+    part,
     required,
+    unsupported,
 )
 from moorage.kube.validation.formats import (
     DNS_LABEL,
@@ -31,6 +33,7 @@ _NAMES = {
     ),
 }
 _SETTINGS = frozenset((*_NAMES, "restartPolicy", "dnsPolicy", "activeDeadlineSeconds"))
+_ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
 # The usual ones. Any other field of a volume may be one that the API server drops.
 _VOLUME_SOURCES = (
     "emptyDir", "hostPath", "secret", "nfs", "persistentVolumeClaim", "downwardAPI", "configMap",
@@ -44,6 +47,13 @@ def pod_refusals(metadata: Json, spec: Json) -> list[Fault]:
     It validates after admission, so pass the spec with a LimitRange's defaults in it.
     """
     return first_few(_pod(metadata, spec))
+
+
+def claim_refusals(spec: Json) -> list[Fault]:
+    """Return why the API server would not create a PersistentVolumeClaim of this spec."""
+    at, modes = ("spec", "accessModes"), spec.get("accessModes") or ()
+    unknown = (unsupported(at, each, *_ACCESS_MODES) for each in modes if each not in _ACCESS_MODES)
+    return first_few([*unknown, *one_of(spec, "volumeMode", ("spec",), "Block", "Filesystem")])
 
 
 def _pod(metadata: Json, spec: Json) -> Faults:
@@ -70,6 +80,8 @@ def spec_faults(
         yield from pod_level_faults(spec, path, is_pod=is_pod)
     if spec.get("resourceClaims"):
         yield from _resource_claims(spec, path)
+    if "securityContext" in spec:
+        yield from id_faults(part(spec, "securityContext"), (*path, "securityContext"))
     yield from scheduling_faults(spec, path)
     if not _SETTINGS.isdisjoint(spec):
         yield from _settings(spec, path)

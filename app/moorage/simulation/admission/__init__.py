@@ -1,13 +1,14 @@
 """What the API server's admission plugins add to a pod or a claim, and when they refuse it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import Fault, Json
 from moorage.kube import kinds
+from moorage.kube.compact import PRIVATE
 from moorage.kube.kinds import Kind
 from moorage.kube.pod import Pod
-from moorage.kube.validation import needs_limit, pod_refusals
+from moorage.kube.validation import claim_refusals, needs_limit, omissions, pod_refusals
 from moorage.simulation.admission import limit_range
 from moorage.simulation.admission.classes import (
     SYSTEM_CLASSES,
@@ -22,6 +23,7 @@ from moorage.simulation.workloads import Workload
 __all__ = ["Admission", "Refused", "is_about_naming"]
 
 _ADMIN_ACCESS = "resource.kubernetes.io/admin-access"
+_UNCHECKED_IN_COMMITS = PRIVATE | {"metadata", "securityContext", "accessModes", "volumeMode"}
 
 
 class Admission:
@@ -40,6 +42,7 @@ class Admission:
         Unless it `is_strict`, what the state does not have is only a warning, as in a commit.
         """
         self._warnings, self._lacking, self._is_strict = warnings, lacking, is_strict
+        self._told: set[str] = set()
         classes = state.all(kinds.PRIORITY_CLASS)
         self._knows_classes = is_strict and next(iter(classes), None) is not None
         self._is_real = is_strict and any(
@@ -50,10 +53,19 @@ class Admission:
     def validate(self, workload: Workload, cluster: Cluster) -> None:
         """Raise Refused if the API server would not accept an object as it was sent."""
         ref = workload.ref
+        if self._is_strict and not ref.is_custom:
+            self.warn_of(ref.kind, ref.name, omissions(ref.kind, workload.manifest["spec"]))
         if workload.is_pod:
             return  # It is validated once it has a LimitRange's defaults.
         self._refuse_invalid(ref.kind, ref.name, workload.refusals)
         self.require_namespace(ref.namespace, cluster)
+
+    def warn_of(self, kind: str, name: str, faults: Iterable[Fault]) -> None:
+        """Say that the API server would refuse an object, unless an earlier one had the fault."""
+        for fault in map(str, faults):
+            if fault not in self._told:
+                self._told.add(fault)
+                self._warnings.append(f'Kubernetes would refuse the {kind} "{name}": {fault}')
 
     def require_namespace(self, name: str, cluster: Cluster) -> None:
         """Raise Refused if a namespace does not exist, or is being deleted."""
@@ -87,6 +99,7 @@ class Admission:
     def claim(self, claim: Json, cluster: Cluster) -> Json:
         """Return a new claim as it would be stored, or raise Refused."""
         metadata, spec = claim["metadata"], claim["spec"]
+        self._refuse_invalid(kinds.CLAIM.name, metadata["name"], claim_refusals(spec))
         with Refused.forbidding("persistentvolumeclaims", metadata["name"]):
             limit_range.check_claim(spec, limit_range.items_in(metadata["namespace"], cluster))
         return self.with_default_class(claim, cluster)
@@ -120,6 +133,9 @@ class Admission:
                 f'there is no PriorityClass "{priority_class}", so its pods count as priority 0'
             )
         if not runtime_class:
+            if spec.get("overhead") and self._is_real:
+                why = "Pod Overhead set without corresponding RuntimeClass defined Overhead"
+                raise Refused(f"pod rejected: {why}")
             return spec
         if found := cluster.get(kinds.RUNTIME_CLASS, runtime_class):
             return with_runtime_class(spec, found)
@@ -133,12 +149,12 @@ class Admission:
         return spec
 
     def _refuse_invalid(self, kind: str, name: str, faults: list[Fault]) -> None:
-        """Without Kubernetes, callers name their pods as they like, and need give no limits."""
+        """Without Kubernetes, callers name and start pods as they like, and need no limits."""
         fatal = []
         for fault in faults:
-            is_minor = fault.path[:1] == ("metadata",) or needs_limit(fault)
+            is_minor = needs_limit(fault) or not _UNCHECKED_IN_COMMITS.isdisjoint(fault.path)
             if (is_minor and not self._is_strict) or (is_about_naming(fault) and not self._is_real):
-                self._warnings.append(f'Kubernetes would refuse the {kind} "{name}": {fault}')
+                self.warn_of(kind, name, [fault])
             else:
                 fatal.append(str(fault))
         if fatal:
