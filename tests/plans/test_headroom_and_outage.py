@@ -7,7 +7,7 @@ from moorage.placement.plans import headroom
 from tests.gangs.scenes import PROFILE, RACK, REQUIRED, gang, racks
 from tests.plans.scenes import plan
 from tests.simulation.scenes import TWO, app, quota, running
-from tests.support import Service, node, pod, spread
+from tests.support import Service, claim, node, pod, spread, user
 
 ZONES = [node(name, labels={ZONE: name[0]}) for name in ("a1", "a2", "b1")]
 
@@ -95,9 +95,28 @@ async def test_a_label_that_no_node_has_is_an_error():
     assert (reply.status_code, f'did you mean "{ZONE}"?' in reply.json()["detail"]) == (422, True)
 
 
+async def test_a_lost_zone_of_added_nodes_is_still_a_spread_domain():
+    zones = [node(name, labels={ZONE: name}) for name in "abc"]
+    web = app(replicas=6, each={"topologySpreadConstraints": spread({"app": "web"}, ZONE)})
+    agent = app("DaemonSet", "agent", "100m", {"tolerations": [{"operator": "Exists"}]})
+    added = await plan("outage", zones[:1], web, agent, addNodes=zones[1:])
+    assert [each["fits"] for each in added["domains"]] == [False] * 3
+    assert added["domains"] == (await plan("outage", zones, web, agent))["domains"]
+
+
 @pytest.mark.parametrize(
-    ("asked", "warns"), [(pod(), True), (app("StatefulSet"), True), (app(), False)]
+    ("asked", "fate"),
+    [
+        (pod(), "does not come back"),
+        (app("StatefulSet"), "does not come back"),
+        (app("Job"), "may fail the job"),
+        (
+            app(each=user("web", "data")["spec"]),
+            "comes back only where its new volume can be reached",
+        ),
+        (app(), None),
+    ],
 )
-async def test_new_pods_that_an_outage_would_lose_for_good_are_warned_of(asked, warns):
-    warnings = (await plan("outage", ZONES, asked))["warnings"]
-    assert any("does not come back" in each for each in warnings) == warns
+async def test_new_pods_that_an_outage_could_lose_for_good_are_warned_of(asked, fate):
+    warnings = (await plan("outage", [*ZONES, claim("data")], asked))["warnings"]
+    assert [each.partition("a lost pod of it ")[2] for each in warnings] == [fate] * bool(fate)

@@ -140,3 +140,47 @@ async def test_admission_that_is_not_simulated_is_named():
     mesh = thing("Namespace", "default")
     mesh["metadata"]["labels"] = {"istio-injection": "enabled"}
     assert "istio-injection=enabled" in (await ask([*TWO, mesh], pod())).warnings
+
+
+async def test_a_required_field_that_is_left_out_is_one_warning():
+    jobs = [app("Job", name) for name in ("one", "two")]
+    for each in jobs:
+        del each["spec"]["template"]["spec"]["restartPolicy"]
+    answer = await ask(TWO, *jobs)
+    assert (answer.fits, answer.warnings) == (
+        True,
+        'Kubernetes would refuse the Job "one": spec.template.spec.restartPolicy: Required value',
+    )
+
+
+async def test_a_claim_needs_access_modes_that_exist():
+    spec = {"resources": {"requests": {"storage": "1Gi"}}}
+    answer = await ask(TWO, pod(), thing("PersistentVolumeClaim", spec=spec))
+    assert (answer.fits, answer.warnings.endswith("spec.accessModes: Required value")) == (
+        True,
+        True,
+    )
+    answer = await ask(
+        TWO, pod(), thing("PersistentVolumeClaim", spec=spec | {"accessModes": ["RWO"]})
+    )
+    assert (answer.fits, 'Unsupported value: "RWO"' in answer.message) == (False, True)
+
+
+@pytest.mark.parametrize(("state", "fits"), [([], True), ([SYSTEM], False)])
+async def test_a_real_cluster_takes_overhead_only_from_a_runtime_class(state, fits):
+    answer = await ask([*TWO, *state], pod(overhead={"cpu": "1"}))
+    assert (answer.fits, "Pod Overhead set without" in answer.message) == (fits, not fits)
+
+
+async def test_how_a_pod_starts_does_not_stop_its_commit():
+    frame = pod()
+    frame["spec"]["containers"][0] |= {"args": ["--frame", 7], "env": [{"name": "N", "value": 7}]}
+    assert not (await ask(TWO, frame)).fits
+    answer = await ask(TWO, frame, commit=True)
+    assert (answer.fits, answer.warnings.count("must be a string")) == (True, 2)
+
+
+async def test_a_namespaces_node_selector_is_warned_of():
+    annotations = {"scheduler.alpha.kubernetes.io/node-selector": "pool=team"}
+    namespace = {"kind": "Namespace", "metadata": {"name": "default", "annotations": annotations}}
+    assert "node-selector" in (await ask([*TWO, namespace], pod())).warnings

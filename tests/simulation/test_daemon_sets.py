@@ -98,3 +98,9 @@ async def test_a_commit_leaves_it_out_and_does_not_say_yes():
     answer = await ask(TWO, AGENT, pod(), commit=True)
     assert (answer.fits, answer.nodes) == (False, {"pod": "a"})
     assert "a commit runs no controller" in answer.warnings
+
+
+async def test_one_that_suits_no_node_is_no_plain_yes():
+    answer = await ask(TWO, app("DaemonSet", each={"nodeSelector": {"gpu": "true"}}))
+    assert (answer.fits, answer.counts) == (True, {"web": (0, 0)})
+    assert answer.warnings.startswith("no node suits the node selector and tolerations of Daemon")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.kube.names import ZONE
 from tests.simulation.scenes import TWO, app, ask, budget, quota, running, thing
 from tests.support import Service, node, pod, spread
 
@@ -123,3 +124,21 @@ async def test_a_pod_that_was_pending_goes_first_but_is_not_held_against_the_ans
     waiting = [pod("first", "3"), pod("hopeless", "9")]
     assert (await ask([node("a"), *waiting], pod())).fits
     assert not (await ask([node("a"), *waiting], pod(cpu="2"))).fits
+
+
+@pytest.mark.parametrize(
+    ("dead", "size", "words"),
+    [
+        (2, 3, ""),
+        (3, 6, ""),
+        (3, 3, ""),
+        (3, 5, 'with 3 of the 5 nodes of the zone "x" down, Kubernetes evicts no pods there'),
+        (40, 51, "Kubernetes evicts one node's pods in 100 s there"),
+    ],
+)
+async def test_evictions_that_stall_when_most_of_a_zone_fails_are_warned_of(dead, size, words):
+    zone = [node(f"x{n}", labels={ZONE: "x"}) for n in range(size)]
+    objects = [*zone, node("y", labels={ZONE: "y"}), *running(app(), ["x0"])]
+    answer = await ask(objects, failNodes=[f"x{n}" for n in range(dead)])
+    assert (answer.fits, bool(answer.warnings)) == (True, bool(words))
+    assert words in answer.warnings

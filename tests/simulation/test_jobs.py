@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulation.scenes import TWO, app, ask, running, thing
+from tests.simulation.scenes import TWO, app, ask, quota, running, thing
 
 
 def cron_job(**spec):
@@ -50,3 +50,71 @@ async def test_a_cron_job_runs_once_beside_or_after_its_present_run(policy, plac
     job["metadata"]["ownerReferences"] = [owner]
     answer = await ask([*TWO, job, one], cron_job(concurrencyPolicy=policy))
     assert answer.counts == {"nightly": (placed, 2)}
+
+
+INDEXED = {"completionMode": "Indexed", "completions": 2, "parallelism": 2}
+ON_DISRUPTION = {"onPodConditions": [{"type": "DisruptionTarget"}]}
+
+
+def failing(*rules):
+    return {"podFailurePolicy": {"rules": list(rules)}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "earlier", "count", "fits"),
+    [
+        ({"backoffLimitPerIndex": 1}, 0, 2, True),
+        ({"backoffLimitPerIndex": 1}, 1, 1, False),
+        ({"backoffLimitPerIndex": 0}, 0, 1, False),
+        ({"backoffLimitPerIndex": 0, "completions": 5}, 0, 2, False),
+        ({"backoffLimitPerIndex": 0, "maxFailedIndexes": 0}, 0, 0, False),
+        (
+            {"backoffLimitPerIndex": 3} | failing(ON_DISRUPTION | {"action": "FailIndex"}),
+            0,
+            1,
+            False,
+        ),
+        ({"backoffLimitPerIndex": 0} | failing(ON_DISRUPTION | {"action": "Ignore"}), 0, 2, True),
+    ],
+)
+async def test_an_evicted_index_counts_against_its_own_limit(spec, earlier, count, fits):
+    objects = running(app("Job", **INDEXED | spec), "ab")
+    failures = {"batch.kubernetes.io/job-index-failure-count": str(earlier)}
+    objects[1]["metadata"]["annotations"] = failures
+    answer = await ask([*TWO, *objects], removeNodes=["a"])
+    assert (answer.fits, answer.counts) == (fits, {"web": (count, 2)})
+    assert ("the Job fails" in answer.message) != fits
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "warns"),
+    [("In", [143], True), ("In", [42], False), ("NotIn", [0], True), ("NotIn", [137, 143], False)],
+)
+async def test_a_rule_that_a_killed_pod_may_match_is_warned_of(operator, values, warns):
+    rule = {"action": "FailJob", "onExitCodes": {"operator": operator, "values": values}}
+    answer = await ask([*TWO, *running(app("Job", **failing(rule)), "a")], removeNodes=["a"])
+    assert (answer.fits, "137 or 143" in answer.warnings) == (True, warns)
+
+
+@pytest.mark.parametrize(
+    ("asked", "words"),
+    [
+        (app("Job", cpu="64", suspend=True), "Job/default/web is suspended"),
+        (cron_job(suspend=True), "CronJob/default/nightly is suspended"),
+        (app("Job", managedBy="kueue.x-k8s.io/multikueue"), "`managedBy` of Job/default/web"),
+    ],
+)
+async def test_a_job_that_its_controller_leaves_alone_is_no_plain_yes(asked, words):
+    assert words in (await ask(TWO, asked)).warnings
+
+
+@pytest.mark.parametrize(
+    ("policy", "fits"), [("Allow", False), ("Forbid", False), ("Replace", True)]
+)
+async def test_a_cron_jobs_run_counts_as_a_job(policy, fits):
+    job, one = running(app("Job", "nightly-1"), "a")
+    owner = {"apiVersion": "batch/v1", "kind": "CronJob", "name": "nightly", "controller": True}
+    job["metadata"]["ownerReferences"] = [owner]
+    objects = [*TWO, quota({"count/jobs.batch": "1"}), job, one]
+    answer = await ask(objects, cron_job(concurrencyPolicy=policy))
+    assert (answer.fits, "requested: count/jobs.batch=1" in answer.message) == (fits, not fits)

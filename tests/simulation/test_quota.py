@@ -1,9 +1,11 @@
 """ResourceQuotas bound what a what-if's controllers and a commit can make."""
 
 import asyncio
+import json
 
 import pytest
 
+from moorage.kube.compact import LAST_APPLIED
 from tests.simulation.scenes import TWO, app, ask, quota, running, thing
 from tests.support import Service, pod
 
@@ -72,3 +74,40 @@ async def test_commits_at_once_never_pass_a_quota():
     bodies = [{"pods": [pod(f"p{number}")], "commit": True} for number in range(8)]
     answers = await asyncio.gather(*(service.post("/v1/placements", body) for body in bodies))
     assert sum(answer["fits"] for answer in answers) == len(service.cluster.pods) == 3
+
+
+@pytest.mark.parametrize(
+    ("asked", "fits"),
+    [(app(replicas=2), True), (app(cpu="2"), False), (app(name="other"), False)],
+)
+async def test_a_deployments_new_replica_set_counts(asked, fits):
+    objects = [*TWO, quota({"count/replicasets.apps": "1"}), *running(app(), "a")]
+    answer = await ask(objects, asked)
+    assert (answer.fits, "requested: count/replicasets.apps=1" in answer.message) == (
+        fits,
+        not fits,
+    )
+
+
+@pytest.mark.parametrize(("how", "fits"), [("removeNodes", True), ("failNodes", False)])
+async def test_a_pod_on_a_dead_node_keeps_its_ephemeral_claim(how, fits):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    spec["storageClassName"] = "disk"
+    scratch = {"name": "tmp", "ephemeral": {"volumeClaimTemplate": {"spec": spec}}}
+    objects = [
+        *(*TWO, quota({"requests.storage": "1Gi"}), thing("StorageClass", "disk", provisioner="x")),
+        thing("PersistentVolumeClaim", "web-0-tmp", spec=spec),
+        *running(app(each={"volumes": [scratch]}), "a"),
+    ]
+    answer = await ask(objects, **{how: ["a"]})
+    assert (answer.fits, "exceeded quota" in answer.message) == (fits, not fits)
+
+
+@pytest.mark.parametrize("was_applied", [True, False])
+async def test_applying_a_quota_removes_only_the_limits_that_were_applied(was_applied):
+    old = quota({"pods": "1"})
+    if was_applied:
+        old["metadata"]["annotations"] = {LAST_APPLIED: json.dumps(old)}
+    answer = await ask([*TWO, old], quota({"requests.cpu": "8"}), app(replicas=3))
+    assert answer.counts == {"web": (3 if was_applied else 1, 3)}
+    assert ("keeps its limit on pods" in answer.warnings) != was_applied

@@ -1,4 +1,4 @@
-"""What `kubectl apply` makes of a workload's spec that exists already."""
+"""What `kubectl apply` makes of the spec of a workload or a quota that exists already."""
 
 from typing import Any
 
@@ -31,6 +31,13 @@ def applied_fields(metadata: Json) -> str | None:
     except (KeyError, TypeError, orjson.JSONDecodeError):
         return None
     return orjson.dumps(fields_of(spec)).decode()
+
+
+def keep_applied_fields(manifest: Json, kept: Json) -> None:
+    """Note in what the state keeps of an object which of its fields were last applied."""
+    if fields := applied_fields(manifest.get("metadata") or {}):
+        metadata = kept["metadata"]
+        metadata["annotations"] = (metadata.get("annotations") or {}) | {APPLIED_FIELDS: fields}
 
 
 def last_applied(metadata: Json) -> Json | None:

@@ -7,6 +7,7 @@ from functools import partial
 from moorage.documents.faults import Json, invalid
 from moorage.documents.validation import check
 from moorage.kube import device_schema, object_schema, schema
+from moorage.kube.apply import keep_applied_fields
 from moorage.kube.compact import as_json, trimmed_metadata
 from moorage.kube.stored_workloads import keep_workload
 
@@ -63,6 +64,8 @@ class Kind:
             metadata["namespace"] = "default"
         if self.resource in _CONTROLLING and isinstance(manifest, dict):
             keep_workload(manifest | {"kind": self.name}, kept, whole=self.whole)
+        elif self.resource == RESOURCE_QUOTA.resource and isinstance(manifest, dict):
+            keep_applied_fields(manifest, kept)
         return kept | {"apiVersion": self.api_version, "kind": self.name}
 
 

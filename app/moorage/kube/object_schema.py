@@ -260,8 +260,9 @@ class CSINode(Object, total=False):
 
 
 class CSIDriverSpec(TypedDict, total=False):
-    """Whether a driver publishes its free capacity for scheduling to check, and must be there."""
+    """Whether a driver attaches its volumes, publishes its free capacity, and must be there."""
 
+    attachRequired: bool | None
     storageCapacity: bool | None
     preventPodSchedulingIfMissing: bool | None
 

@@ -8,7 +8,7 @@ import orjson
 from moorage.documents.faults import InvalidInput, Json
 from moorage.documents.validation import check
 from moorage.kube import object_schema
-from moorage.kube.apply import APPLIED_FIELDS, applied_fields, last_applied
+from moorage.kube.apply import keep_applied_fields, last_applied
 from moorage.kube.compact import packed
 from moorage.kube.templates import redacted
 
@@ -45,9 +45,7 @@ class StoredWorkload(NamedTuple):
 
 def keep_workload(manifest: Json, kept: Json, *, whole: bool) -> None:
     """Add to what is kept of a workload. It is validated only when a what-if reads it."""
-    if fields := applied_fields(manifest.get("metadata") or {}):
-        metadata = kept["metadata"]
-        metadata["annotations"] = (metadata.get("annotations") or {}) | {APPLIED_FIELDS: fields}
+    keep_applied_fields(manifest, kept)
     if not whole:
         kept[_PACKED] = _summary(manifest)
 

@@ -9,17 +9,19 @@ from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profile, Profiles
 from moorage.kube import kinds
 from moorage.kube.affinity import REQUIRED
+from moorage.kube.apply import last_applied, merged
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
 from moorage.kube.resource_claims import may_use_devices
 from moorage.kube.stored_workloads import StoredWorkload
-from moorage.kube.validation import object_update_refusals
+from moorage.kube.validation import claim_omissions, object_update_refusals
 from moorage.kube.volumes import storage_class_name
 from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.charges import object_charge
 from moorage.simulation.admission.classes import JUST_NOW
 from moorage.simulation.admission.quota import Quotas
+from moorage.simulation.attachments import Attachments
 from moorage.simulation.devices import charge_with_claims, release_claims
 from moorage.simulation.limits import MAX_PODS_MADE, Expansion
 from moorage.simulation.member import Member
@@ -76,6 +78,7 @@ class ApiServer:
         """The namespaces whose disruption budgets have a stale status."""
         self.added: set[str] = set()
         """The names of the nodes that have joined."""
+        self.attachments = Attachments(self.warnings, self.added)
         self.failed: set[str] = set()
         """The names of the nodes that have died."""
         self.reserved: set[str] = set()
@@ -177,16 +180,17 @@ class ApiServer:
         """Remove a pod at once, with its ephemeral claims."""
         cluster, key, namespace = self.sandbox.writable(), member.pod.key, member.pod.namespace
         self.quotas.free(namespace, member.pod, member.template)
-        if member.node in self.failed:  # No kubelet will confirm its end.
+        has_ended = member.node not in self.failed  # No kubelet there will confirm its end.
+        if not has_ended:
             self.quotas.keep_object_of(member.pod, member.template)
         if (stored := cluster.pod(key)) and stored.claims:
             self._volumes.keep_choices_of(stored)
         if may_use_devices(member.pod):
-            has_ended = member.node not in self.failed
             release_claims(stored or member.pod, cluster, self.quotas, has_ended=has_ended)
         for claim in member.pod.claims:
             if claim.ephemeral and (found := cluster.get(kinds.CLAIM, claim.key)):
-                self.quotas.free(namespace, object_charge(kinds.CLAIM, found))
+                if has_ended:
+                    self.quotas.free(namespace, object_charge(kinds.CLAIM, found))
                 cluster.remove(kinds.CLAIM, claim.key)
         cluster.remove_pod(key)
         del self._members[key]
@@ -220,8 +224,13 @@ class ApiServer:
         if live := cluster.get(kind, applied.key):
             if faults := "; ".join(map(str, object_update_refusals(live, manifest))):
                 raise Refused(f'{kind.name} "{manifest["metadata"]["name"]}" is invalid: {faults}')
+            if kind.resource == kinds.RESOURCE_QUOTA.resource:
+                manifest = self._merged_quota(live, manifest)
             cluster.put(Resource(kind, _updated(kind, live, manifest)))
         else:
+            if kind.resource == kinds.CLAIM.resource:
+                name = manifest["metadata"]["name"]
+                self.admission.warn_of(kind.name, name, claim_omissions(manifest))
             self._create(applied)
             if field := _CLASS_FIELDS.get(kind.resource):
                 self.new_classes.add((field, applied.key))
@@ -230,6 +239,16 @@ class ApiServer:
             self.loosened.add(manifest["metadata"]["namespace"])
         elif kind.resource == kinds.DISRUPTION_BUDGET.resource:
             self.stirred.add(manifest["metadata"]["namespace"])
+
+    def _merged_quota(self, live: Json, applied: Json) -> Json:
+        sent, before = applied.get("spec") or {}, last_applied(live["metadata"])
+        spec = merged(live.get("spec") or {}, sent, before)
+        if kept := sorted((spec.get("hard") or {}).keys() - (sent.get("hard") or {}).keys()):
+            self.warnings.append(
+                f"the ResourceQuota {kinds.RESOURCE_QUOTA.key(live)} keeps its limit on "
+                f"{', '.join(kept)}, since kubectl apply did not set that; use kubectl replace"
+            )
+        return applied | {"spec": spec}
 
     def _create(self, new: Resource) -> None:
         cluster, (kind, manifest) = self.sandbox.writable(), new

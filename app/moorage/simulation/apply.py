@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from moorage.documents.faults import Json, invalid
+from moorage.kube import kinds
 from moorage.kube.apply import fields_of, merged
 from moorage.kube.compact import without
 from moorage.kube.pod import Pod
 from moorage.kube.templates import fingerprint, is_made_from, redacted
 from moorage.kube.validation import update_refusals
+from moorage.simulation import blind_spots
 from moorage.simulation.admission import Refused
+from moorage.simulation.admission.charges import object_charge
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.apply_operators import apply_operators_object
 from moorage.simulation.controllers.base import Situation
@@ -117,7 +120,9 @@ class Applier:
         controller = CONTROLLERS[ref.kind](self._api, situation)
         controller.top = controllers.owners.top_of(ref, None)
         controllers.install(controller, [previous] if previous else [])
-        if isinstance(controller, DaemonSet):
+        if ref.kind == "Job":
+            self._api.warnings += blind_spots.idle_job(ref, spec)
+        elif isinstance(controller, DaemonSet):
             await controller.survey()
 
     def _changed(self, workload: Workload, live: Json, applied_before: Json | None) -> Json:
@@ -141,14 +146,16 @@ class Applier:
         """One run starts. Unless runs may overlap, it does so once the present ones are gone."""
         controllers, ref = self._controllers, workload.ref
         (run,) = workload.copies
-        may_overlap = workload.manifest["spec"].get("concurrencyPolicy") not in (
-            "Forbid",
-            "Replace",
-        )
-        if not (may_overlap or run.spec.get("suspend")):
-            for earlier in await controllers.take_over(ref):
+        policy, quotas = workload.manifest["spec"].get("concurrencyPolicy"), self._api.quotas
+        if not run.spec.get("suspend"):
+            ending = await controllers.take_over(ref) if policy in ("Forbid", "Replace") else []
+            for earlier in ending:
                 for member in list(earlier.members):
                     await earlier.delete(member)
+                if policy == "Replace":  # A Job that ends by itself stays, as history.
+                    quotas.free(ref.namespace, object_charge(kinds.JOB, {}))
+            quotas.take_object(kinds.JOB, {"metadata": ref._asdict()})
+        self._api.warnings += blind_spots.idle_job(ref, run.spec)
         previous = controllers.loaded(ref)
         job = CONTROLLERS[ref.kind](self._api, Situation(ref, run.spec))
         controllers.install(job, [previous] if previous else [])

@@ -59,5 +59,13 @@ def idle_claim(pod: Pod, cluster: Cluster) -> Resource | None:
     return None
 
 
+def unallocated_claim(pod: Pod, cluster: Cluster) -> str | None:
+    """Return the name in `spec.resourceClaims` of one of a pod's claims that has no devices."""
+    for claim in pod_claims(pod):
+        if not allocation_of(cluster.get(kinds.RESOURCE_CLAIM, claim.key) or {}):
+            return claim.entry
+    return None
+
+
 def _refund(claim: Json, quotas: Quotas) -> None:
     quotas.free(claim["metadata"]["namespace"], object_charge(kinds.RESOURCE_CLAIM, claim))

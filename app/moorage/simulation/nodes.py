@@ -1,5 +1,6 @@
 """What happens to a node that joins a cluster, is cordoned, or dies."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -19,6 +20,8 @@ UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
 
 _PLATFORM = {"os": "linux", "arch": "amd64"}
 _OF_THE_TYPE = ("allocatable", "capacity", "declaredFeatures")
+# Labels by which storage drivers tie a volume to one node, such as topology.topolvm.io/node.
+_NAMES_A_NODE = re.compile(r"(.*[-./])?(node|host)-?(name|id)?", re.IGNORECASE)
 # Taints that tell of one node's health, or of its removal.
 _PASSING = (
     *("node.kubernetes.io/", "karpenter.sh/disrupt"),
@@ -42,6 +45,9 @@ def joining(nodes: Iterable[Node], cluster: Cluster, warnings: list[str]) -> Ite
         if HOSTNAME in labels and (other := hosts.get(labels[HOSTNAME], node.name)) != node.name:
             warnings.append(f'the added node "{node.name}" had the {HOSTNAME} label of "{other}"')
             del labels[HOSTNAME]
+        for key in _naming_another(labels, node.name, cluster):
+            warnings.append(f'the added node "{node.name}" had the {key} label of "{labels[key]}"')
+            labels[key] = node.name
         if rule := _registration_problem(node.name, labels):
             warnings.append(f"no kubelet could register the added node {shown(node.name)}: {rule}")
         # Even if it is no label value: a node without a hostname escapes anti-affinity.
@@ -54,7 +60,11 @@ def joining(nodes: Iterable[Node], cluster: Cluster, warnings: list[str]) -> Ite
 def new_like(node: Node, name: str) -> Node:
     """Return a new node with another's labels, size and taints, but not its condition."""
     manifest = node.manifest
-    metadata: Json = {"name": name, "labels": {**node.labels, HOSTNAME: name}}
+    old = (node.name, node.labels[HOSTNAME]) if HOSTNAME in node.labels else ()
+    own = {
+        key: name for key in filter(_NAMES_A_NODE.fullmatch, node.labels) if node.labels[key] in old
+    }
+    metadata: Json = {"name": name, "labels": {**node.labels, **own, HOSTNAME: name}}
     metadata |= {"annotations": dict(node.annotations)} if node.annotations else {}
     taints = [t for t in manifest["spec"].get("taints") or () if not t["key"].startswith(_PASSING)]
     status = {field: value for field, value in manifest["status"].items() if field in _OF_THE_TYPE}
@@ -98,6 +108,14 @@ def terminating(pod: Pod, name: str) -> Pod:
     manifest = pod.manifest
     metadata = manifest["metadata"] | {"name": name, "deletionTimestamp": JUST_NOW}
     return Pod(manifest | {"metadata": metadata}).compacted()
+
+
+def _naming_another(labels: Labels, name: str, cluster: Cluster) -> Iterator[str]:
+    """Yield the keys of the labels that were copied from the node which they name."""
+    for key in filter(_NAMES_A_NODE.fullmatch, labels):
+        other = cluster.node(labels[key])
+        if other and other.name != name and other.labels.get(key) == other.name:
+            yield key
 
 
 def _registration_problem(name: str, labels: Labels) -> str | None:

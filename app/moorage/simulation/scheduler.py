@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from moorage.cluster.nodes import Nodes
+from moorage.cluster.state import Cluster
 from moorage.framework.cycle import Filtered
 from moorage.framework.gangs.harm import nominate_sparing_gangs
 from moorage.framework.preemption import Preemption, lowest_priority
@@ -14,12 +15,13 @@ from moorage.simulation.api_server import ApiServer
 from moorage.simulation.budgets import refresh_statuses
 from moorage.simulation.controllers.base import Loss
 from moorage.simulation.controllers.manager import ControllerManager
-from moorage.simulation.devices import idle_claim
+from moorage.simulation.devices import idle_claim, unallocated_claim
 from moorage.simulation.gangs import GangTurn, by_gang, gang_key
 from moorage.simulation.member import Member
 from moorage.simulation.nodes import terminating
 from moorage.simulation.placement import Progress, look_up_all
 from moorage.simulation.search.assignment import Assignment
+from moorage.simulation.volumes import claim_waiting_for_consumer
 
 
 class Scheduler:
@@ -77,6 +79,12 @@ class Scheduler:
         sandbox, has_preempted = self._api.sandbox, False
         if key := gang_key(member):
             has_preempted = not member.node and await self._schedule_gang(key, member)
+        elif member.pod.node_name and (
+            claim := _left_to_the_scheduler(member.pod, sandbox.cluster)
+        ):
+            member.message = (
+                f"it has a nodeName, so kube-scheduler never sees it, and {claim} stays pending"
+            )
         elif member in self._nominees:
             with self._without(self._nominees.pop(member)):
                 sandbox.place(member)
@@ -104,6 +112,8 @@ class Scheduler:
 
     def _note_placed(self, member: Member) -> None:
         self._queue.remove(member)
+        if member.pod.claims and member.node:
+            self._api.attachments.note(member.pod, member.node, self._api.sandbox.objects)
         self._api.stirred.add(member.pod.namespace)
         self._controllers.wake(member)
 
@@ -202,3 +212,11 @@ class Scheduler:
     def _pending(self, is_wanted: Callable[[Pod], bool]) -> list[Member]:
         pods = filter(is_wanted, self._api.sandbox.objects.pending.values())
         return self._api.claim_for_queue(pods)
+
+
+def _left_to_the_scheduler(pod: Pod, cluster: Cluster) -> str | None:
+    """Name one of a pod's claims that gets its volume or its devices only from kube-scheduler."""
+    if key := claim_waiting_for_consumer(pod, cluster):
+        return f"its PersistentVolumeClaim {key}"
+    entry = unallocated_claim(pod, cluster)
+    return entry and f'its resource claim "{entry}"'

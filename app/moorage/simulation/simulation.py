@@ -125,13 +125,17 @@ class Simulation:
 
     async def add_nodes(self, added: Sequence[Node]) -> None:
         """Add or replace nodes. They get their kubelet's labels, and their DaemonSets' pods."""
+        await self.register(added)
+        self.api.has_made_room = True
+        await self._controllers.extend_to({node.name for node in added})
+
+    async def register(self, added: Sequence[Node]) -> None:
+        """Add or replace nodes as `add_nodes` does, but have no controller act on that."""
         api, cluster = self.api, self.api.sandbox.writable()
         for node in nodes.joining(added, cluster, api.warnings):
             await api.time_slice.yield_if_spent()
             cluster.put_node(by_its_conditions(node))
             self._cordoned.discard(node.name)
-        api.has_made_room = True
-        await self._controllers.extend_to({node.name for node in added})
 
     async def cordon(self, names: Iterable[str]) -> None:
         """Keep new pods off these nodes."""
@@ -180,8 +184,12 @@ class Simulation:
         outcome = await outcome_of(involved, self.leaving)
         guessed = [each.ref for each in involved if each.ref in self._controllers.inferred]
         namespaces = dict.fromkeys(each.ref.namespace for each in involved)
+        idle = [e.ref for e in involved if e.follows_nodes and e.is_applied and not e.wanted]
+        failed = self.api.failed if any(each.is_displaced for each in involved) else ()
         warnings = (
             *self.warnings(namespaces),
+            *blind_spots.idle_daemon_sets(idle),
+            *blind_spots.stalled_evictions(self.api.sandbox.objects, failed),
             *blind_spots.guessed_owners(guessed, is_dump=not self.api.sandbox.start.is_attached),
             *blind_spots.preemptions(list(self.preempted)),
         )

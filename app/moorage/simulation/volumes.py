@@ -37,8 +37,7 @@ class VolumeController:
         if _COMPLETED in (claim["metadata"].get("annotations") or {}):
             return
         cluster = self._sandbox.writable()
-        of_class = cluster.get(kinds.STORAGE_CLASS, storage_class_name(claim)) or {}
-        waits = of_class.get("volumeBindingMode") == "WaitForFirstConsumer"
+        of_class, waits = _class_of(claim, cluster), _waits_for_consumer(claim, cluster)
         if name := claim["spec"].get("volumeName"):
             volume = cluster.get(kinds.VOLUME, name)
             if volume and not (_is_promised(volume, claim) or _suits(volume, claim, cluster)):
@@ -94,6 +93,25 @@ class VolumeController:
         if terms:
             spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": terms}}
         return {"metadata": {"name": f"pvc-{handle}"}, "spec": spec}
+
+
+def claim_waiting_for_consumer(pod: Pod, cluster: Cluster) -> str | None:
+    """Return the key of one of a pod's claims for which kube-scheduler has yet to pick a node."""
+    for each in pod.claims:
+        claim = cluster.get(kinds.CLAIM, each.key)
+        if claim and not claim["spec"].get("volumeName") and _waits_for_consumer(claim, cluster):
+            is_selected = _SELECTED_NODE in (claim["metadata"].get("annotations") or {})
+            if not (is_selected or any(cluster.pods_using(each))):
+                return each.key
+    return None
+
+
+def _class_of(claim: Json, cluster: Cluster) -> Json:
+    return cluster.get(kinds.STORAGE_CLASS, storage_class_name(claim)) or {}
+
+
+def _waits_for_consumer(claim: Json, cluster: Cluster) -> bool:
+    return _class_of(claim, cluster).get("volumeBindingMode") == "WaitForFirstConsumer"
 
 
 def _join(claim: Json, volume: Json, cluster: Cluster) -> None:

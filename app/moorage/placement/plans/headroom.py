@@ -66,6 +66,7 @@ class _Copies:
                 api.sandbox.place(member := await self._create())
                 if not member.node:
                     return self.refusal.add_reason(member.message, member.detail)
+                api.attachments.note(member.pod, member.node, api.sandbox.objects)
                 self.placed.append(member)
             self.refusal.add_reason(f"more may fit, but counting stops at {MAX_PODS:,}")
         except Refused as refused:

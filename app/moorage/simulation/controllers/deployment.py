@@ -10,6 +10,7 @@ from moorage.kube.pod import Pod
 from moorage.kube.quantity import share_of
 from moorage.kube.stored_workloads import StoredWorkload
 from moorage.kube.templates import fingerprint
+from moorage.simulation.admission import Refused
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.controllers.base import Controller, Loss, Situation
 from moorage.simulation.controllers.replica_set import Replicas
@@ -102,6 +103,12 @@ class Deployment(Controller):
         name = like.owner.name if like and like.owner else f"{self.ref.name}-{value}"
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name}
         return self.template_with({_HASH: value}, owner)
+
+    def make_revision(self, template: Template) -> None:
+        """Count a new ReplicaSet against the quotas, or raise Refused."""
+        (owner,) = template.manifest["metadata"]["ownerReferences"]
+        metadata = {"namespace": self.ref.namespace, "name": owner["name"]}
+        self.api.quotas.take_object(kinds.REPLICA_SET, {"metadata": metadata})
 
     @property
     def _revisions(self) -> list[_Revision]:
@@ -201,7 +208,14 @@ class Deployment(Controller):
         return self._scale_new(min(count + room, self._replicas)) or self._scale_down_old()
 
     def _scale_new(self, count: int) -> bool:
-        self._new = self._new or _Revision(Replicas(self, self.new_template(None)))
+        if not self._new:
+            template = self.new_template(None)
+            try:
+                self.make_revision(template)
+            except Refused as refused:
+                self.refusal = str(refused)
+                return False
+            self._new = _Revision(Replicas(self, template))
         before, self._new.pods.count = self._new.pods.count, count
         return count != before
 

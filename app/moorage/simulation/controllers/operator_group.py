@@ -32,6 +32,9 @@ class OperatorGroup(Deployment):
         """Return the group's template."""
         return self._template
 
+    def make_revision(self, template: Template) -> None:
+        """Do nothing: which objects an operator puts between itself and its pods is not known."""
+
 
 class SideBySide(OperatorGroup):
     """A group whose old pods stay until the new ones of all its object's groups run."""
