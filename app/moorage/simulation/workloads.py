@@ -11,7 +11,7 @@ from moorage.kube.defaults import default_pod
 from moorage.kube.names import LONGEST_LABEL
 from moorage.kube.operators import OperatorKind
 from moorage.kube.pod import is_finished
-from moorage.kube.validation import pod_refusals, workload_refusals
+from moorage.kube.validation import omissions, pod_refusals, workload_refusals
 from moorage.simulation.manifest_checks import (
     check_name_length,
     check_template,
@@ -63,6 +63,8 @@ class Workload:
     is_named: bool = True
     refusals: list[Fault] = field(default_factory=list)
     """What the API server's validation has against it."""
+    omissions: list[Fault] = field(default_factory=list)
+    """What that requires of it, and Moorage can do without."""
     unknown: str = ""
     """Why Moorage cannot tell what its pods are."""
     operator: OperatorKind | None = None
@@ -98,7 +100,9 @@ class Workload:
             del manifest["status"]
         ref = Ref("Pod", metadata["namespace"], metadata["name"])
         copies = [Copies(Template(manifest), None, spec)]
-        return cls(ref, manifest, copies, is_named, pod_refusals(metadata, spec))
+        return cls(
+            ref, manifest, copies, is_named, pod_refusals(metadata, spec), omissions("Pod", spec)
+        )
 
     @classmethod
     def of_built_in(cls, manifest: Json) -> "Workload":
@@ -127,6 +131,7 @@ class Workload:
         ordinals = range(first, first + _count(kind, spec))
         workload.copies = [Copies(Template.of(ref, spec, labels.get(kind, {})), ordinals, spec)]
         workload.refusals = workload_refusals(manifest)
+        workload.omissions = omissions(kind, manifest["spec"])
         return workload
 
     @classmethod

@@ -8,7 +8,7 @@ from moorage.kube import kinds
 from moorage.kube.compact import PRIVATE
 from moorage.kube.kinds import Kind
 from moorage.kube.pod import Pod
-from moorage.kube.validation import claim_refusals, needs_limit, omissions, pod_refusals
+from moorage.kube.validation import claim_refusals, needs_limit, pod_refusals
 from moorage.simulation.admission import limit_range
 from moorage.simulation.admission.classes import (
     SYSTEM_CLASSES,
@@ -53,8 +53,8 @@ class Admission:
     def validate(self, workload: Workload, cluster: Cluster) -> None:
         """Raise Refused if the API server would not accept an object as it was sent."""
         ref = workload.ref
-        if self._is_strict and not ref.is_custom:
-            self.warn_of(ref.kind, ref.name, omissions(ref.kind, workload.manifest["spec"]))
+        if self._is_strict:
+            self.warn_of(ref.kind, ref.name, workload.omissions)
         if workload.is_pod:
             return  # It is validated once it has a LimitRange's defaults.
         self._refuse_invalid(ref.kind, ref.name, workload.refusals)
