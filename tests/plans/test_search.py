@@ -1,6 +1,13 @@
 """What `searchSeconds` adds. Its process is slow to start, so each test asks several things."""
 
-from tests.plans.scenes import bought, offer, rows
+import random
+
+import pytest
+
+from moorage.packing.search import search
+from moorage.placement.plans import scale_up
+from moorage.placement.plans.trials import Trials
+from tests.plans.scenes import AtMostThree, bought, offer, plan, rows
 from tests.simulation.scenes import app, running
 from tests.support import Service, node, pod
 
@@ -56,6 +63,32 @@ async def test_plans_are_cheaper():
     assert (await service.post("/v1/plans/scale-down", {}))["removeNodes"] == []
     answer = await service.post("/v1/plans/scale-down", SEARCH)
     assert (answer["removeNodes"], answer["fits"], is_warned(answer)) == (["old"], True, True)
+
+
+@pytest.mark.parametrize("plugins", [[], [AtMostThree]])
+async def test_an_unaided_plan_is_given_up_only_once_it_has_lost(monkeypatch, plugins):
+    async def at_once(problem, seconds, bound):
+        return search(problem, 0.1, None, bound)
+
+    async def counted(*arguments, **options):
+        trials.append(trial := await settle(*arguments, **options))
+        return trial
+
+    trials, settle, draw = [], Trials.settle, random.Random(3)
+    monkeypatch.setattr(scale_up, "best_packing", at_once)
+    monkeypatch.setattr(Trials, "settle", counted)
+    pods = [pod(f"p{i}", str(draw.randint(1, 3 if plugins else 8))) for i in range(40)]
+    request = {"plugins": plugins, "nodeTypes": [offer("new", 10, 1)]}
+    plain = await plan("scale-up", [], *pods, **request)
+    trials.clear()
+    answer = await plan("scale-up", [], *pods, **request, **SEARCH)
+    unaided = [each for each in trials[2:] if not each.is_steered]  # After the start and samples.
+    assert answer["fits"]
+    if plugins:  # The search does not know of the plugin, so its plan is no better.
+        assert (answer["price"], is_warned(answer)) == (plain["price"], False)
+    else:
+        assert answer["price"] < plain["price"]
+        assert [each.outcome.fits for each in unaided] == [False]
 
 
 async def test_the_time_has_a_limit():

@@ -72,6 +72,9 @@ class _Buyer:
         self._is_for_pending = not (spec.workloads or spec.remove_nodes or spec.fail_nodes)
         self._tried: set[Mix] = set()
         self._most_work = 0
+        self._found: tuple[Mix, _Proposals] | None = None
+        """What the search has ended with."""
+        self._steered: _Plan | None = None
 
     async def plan(self) -> tuple[_Plan, float]:
         best = await self._run([])
@@ -83,8 +86,9 @@ class _Buyer:
         searching = asyncio.create_task(self._search(model, bound))
         try:
             best = await self._unaided(best, model, bound)
-            if best.rank[:2] > (0, bound) and (found := await searching):
-                best = await self._steered(best, *found)
+            if best.rank[:2] > (0, bound):
+                await searching
+                best = await self._steered_if_better(best)
         finally:
             searching.cancel()
         if best.trial.shortfall:
@@ -95,6 +99,8 @@ class _Buyer:
     async def _unaided(self, best: _Plan, model: Model, bound: float) -> _Plan:
         first = self._shopping.mix_of(await quick_packing(model.problem), model.problem)
         best = min(best, await self._grown(first), key=_rank)
+        if best.trial.is_steered:
+            return best
         usual = self._trials.last_work * _USUAL_TRIALS
         self._most_work = min(max(usual, _LEAST_WORK), _MOST_WORK)
         if best.trial.shortfall:
@@ -115,6 +121,8 @@ class _Buyer:
             best = min(best or plan, plan, key=_rank)
             if not plan.trial.shortfall or stalls == _MOST_STALLS:
                 break
+            if not proposals and (steered := await self._outdoing(plan)):
+                return steered
             more = await self._shopping.more_for(plan.trial, mix)
             counts = zip(mix, more, self._catalogue.types, strict=True)
             mix = tuple(min(has + (adds << stalls), each.most) for has, adds, each in counts)
@@ -122,6 +130,16 @@ class _Buyer:
                 break
         assert best
         return best
+
+    async def _outdoing(self, failed: _Plan) -> _Plan | None:
+        """Return the search's plan if no unaided one can match it, so that the answer is not late.
+
+        With one type that is so once ordinary scheduling has failed on as many nodes.
+        """
+        if len(failed.mix) > 1 or not self._found or self._found[0] > failed.mix:
+            return None
+        steered = await self._steered_if_better(failed)
+        return steered if steered.rank[:2] <= (0, failed.price) else None
 
     async def _lavish(self, best: _Plan, pods: int) -> _Plan:
         """Try plenty of every type, and then of each alone.
@@ -169,23 +187,28 @@ class _Buyer:
                 return cheaper
         return None
 
-    async def _search(self, model: Model, bound: float) -> tuple[Mix, _Proposals] | None:
+    async def _search(self, model: Model, bound: float) -> None:
         if not (seconds := self._trials.spec.search_seconds):
-            return None
+            return
         packing = await best_packing(model.problem, seconds, bound=bound)
         mix, first = self._shopping.mix_of(packing, model.problem), len(model.names)
         bought: dict[int, list[str]] = {}
         for each in self._catalogue.nodes(mix):
             bought.setdefault(first - len(mix) + each.type, []).append(each.node.name)
         names = [bought[t].pop() if t in bought else model.names[t] for t in packing.types.tolist()]
-        return mix, model.proposals(packing, names)
+        self._found = mix, model.proposals(packing, names)
 
-    async def _steered(self, best: _Plan, mix: Mix, proposals: _Proposals) -> _Plan:
+    async def _steered_if_better(self, best: _Plan) -> _Plan:
+        if not self._found:
+            return best
+        mix, proposals = self._found
         if not best.trial.shortfall and self._catalogue.price(mix) >= best.price:
             return best
-        plan = await self._grown(mix, proposals)
-        if len(used := plan.used()) < len(plan.nodes):
-            plan = min(plan, await self._run(used, proposals), key=_rank)
+        if not (plan := self._steered):
+            plan = await self._grown(mix, proposals)
+            if len(used := plan.used()) < len(plan.nodes):
+                plan = min(plan, await self._run(used, proposals), key=_rank)
+            self._steered = plan
         return plan if plan.rank[:2] < best.rank[:2] else best
 
     async def _better(self, mix: Mix, best: _Plan) -> _Plan | None:
@@ -195,7 +218,9 @@ class _Buyer:
         return plan if plan.rank < best.rank else None
 
     async def _run(self, nodes: list[NewNode], proposals: _Proposals = ()) -> _Plan:
-        self._tried.add(mix := self._mix_of(nodes))
+        mix = self._mix_of(nodes)
+        if not proposals:
+            self._tried.add(mix)
         trial = await self._trials.run(
             add=[each.node for each in nodes],
             objects=[each for node in nodes for each in node.objects],

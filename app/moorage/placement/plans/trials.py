@@ -85,9 +85,9 @@ class Trials:
     ) -> Trial:
         """Carry out any variant of the request."""
         await carry_out(simulation, spec, self._progress)
-        looked_over = (len(self.state.table.nodes) + len(self.state.pods)) // _OBJECTS_A_POD
-        self.last_work = (
-            len(simulation.api.members) + len(spec.add_nodes) + looked_over + _LEAST_WORK
-        )
-        self.work += self.last_work
+        if not is_steered:  # A search must not leave the unaided plan less work to spend.
+            looked_over = (len(self.state.table.nodes) + len(self.state.pods)) // _OBJECTS_A_POD
+            handled = len(simulation.api.members) + len(spec.add_nodes)
+            self.last_work = handled + looked_over + _LEAST_WORK
+            self.work += self.last_work
         return Trial(spec, simulation, await simulation.outcome(), is_steered)
