@@ -4,7 +4,7 @@ import pytest
 
 from moorage.kube.names import ZONE
 from moorage.placement.plans import headroom
-from tests.gangs.scenes import PROFILE, RACK, REQUIRED, gang, racks
+from tests.gangs.scenes import PROFILE, RACK, REQUIRED, gang, marks, racks
 from tests.plans.scenes import plan
 from tests.simulation.scenes import TWO, app, quota, running
 from tests.support import Service, claim, node, pod, spread, user
@@ -59,6 +59,21 @@ async def test_a_gangs_copies_stay_in_one_rack(minimum, count):
     request = {"pods": gang("red", [4], minimum, {REQUIRED: RACK})}
     answer = await Service(racks(a=3, b=5), PROFILE).post("/v1/plans/headroom", request)
     assert answer["replicas"] == count
+
+
+@pytest.mark.parametrize(
+    ("policy", "minimum", "count"),
+    [("Parallel", 2, 8), ("OrderedReady", 1, 8), ("OrderedReady", 2, 0), (None, 2, 0)],
+)
+async def test_an_ordered_gang_has_the_room_that_a_what_if_finds(policy, minimum, count):
+    service, asked = Service(TWO, PROFILE), app("StatefulSet", podManagementPolicy=policy)
+    asked["spec"]["template"]["metadata"]["labels"] = {"app": "web"} | marks("red", minimum)
+    answer = await service.post("/v1/plans/headroom", {"pods": [asked]})
+    assert answer["replicas"] == count
+    assert ("Insufficient cpu" if count else "1 of the 2 members exist") in answer["message"]
+    asked["spec"]["replicas"] = 9
+    [row] = (await service.post("/v1/placements", {"pods": [asked]}))["workloads"]
+    assert row["running"] == count
 
 
 @pytest.mark.parametrize(

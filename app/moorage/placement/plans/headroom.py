@@ -30,7 +30,9 @@ async def headroom(trials: Trials) -> Json:
     else:
         await copies.add_singly()
     if copies.placed and gang_key(copies.placed[0]):
-        copies = await _as_a_gang(trials, copies)
+        copies = await (_as_an_ordered_gang if _is_ordered(workload) else _as_a_gang)(
+            trials, copies
+        )
     simulation, last = copies.simulation, copies.placed[-1:]
     warnings = (
         *trials.spec.warnings,
@@ -77,10 +79,17 @@ class _Copies:
         members, api = [await self._create() for _ in range(size)], self._api
         turn = GangTurn(gang_key(members[0]) or "", members[0].profile, members, api.sandbox, [])
         await turn.place(await turn.plan())
-        self.placed = [each for each in members if each.node]
+        self.placed += (each for each in members if each.node)
         if waiting := next((each for each in members if not each.node), None):
             self.refusal.add_reason(waiting.message, waiting.detail)
         return not waiting or turn.lacks_members
+
+    async def add_in_order(self, most: int) -> None:
+        """Add members of a gang as an ordered StatefulSet does, each once the last one runs."""
+        for size in range(1, most + 1):
+            await self.add_together(1)
+            if len(self.placed) < size:
+                return
 
     async def _create(self) -> Member:
         refusals = self.workload.pod_refusals
@@ -109,8 +118,7 @@ async def _as_a_gang(trials: Trials, singly: _Copies) -> _Copies:
     """Find by bisection the most that fit together, which is no more than fit singly."""
 
     async def attempt(size: int) -> tuple[_Copies, bool]:
-        start = await trials.settle(replace(trials.spec, workloads=[]), trials.simulation())
-        copies = _Copies(singly.workload, start.simulation)
+        copies = await _afresh(trials, singly.workload)
         return copies, await copies.add_together(size)
 
     low, high, best, refusal = 0, len(singly.placed), None, singly.refusal
@@ -124,6 +132,24 @@ async def _as_a_gang(trials: Trials, singly: _Copies) -> _Copies:
     best.placed = best.placed[:low]
     best.refusal.reasons |= refusal.reasons
     return best
+
+
+async def _as_an_ordered_gang(trials: Trials, singly: _Copies) -> _Copies:
+    copies = await _afresh(trials, singly.workload)
+    await copies.add_in_order(len(singly.placed))
+    if not copies.refusal.reasons:
+        copies.refusal = singly.refusal
+    return copies
+
+
+async def _afresh(trials: Trials, workload: Workload) -> _Copies:
+    start = await trials.settle(replace(trials.spec, workloads=[]), trials.simulation())
+    return _Copies(workload, start.simulation)
+
+
+def _is_ordered(workload: Workload) -> bool:
+    is_stateful = workload.ref.kind == "StatefulSet" and not workload.operator
+    return is_stateful and workload.manifest["spec"].get("podManagementPolicy") != "Parallel"
 
 
 def _subject(workloads: list[Workload]) -> Workload:
