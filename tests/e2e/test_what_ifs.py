@@ -13,6 +13,7 @@ import pytest
 from tests.e2e.test_chart import rendered
 from tests.harness.moorage import Moorage, saved
 from tests.harness.programs import KUBERNETES, conda_program, wait_for
+from tests.simulation.test_quota import EXPOSURE, FRONT, SERVICES
 from tests.stories.objects import manifest, node_of
 from tests.support import node, pod
 
@@ -190,3 +191,14 @@ def test_a_dump_of_nodes_and_pods_works_and_names_the_command_for_the_rest(clust
     assert drain["warnings"] == batch["warnings"] == []
     assert "disruption budget" in verdict(drain)[2]
     assert "exceeded quota" in verdict(batch)[2]
+
+
+def test_the_api_server_counts_services_as_a_what_if_does(with_controllers):
+    def in_lab(service):
+        return manifest("Service", service["metadata"]["name"], "lab", spec=service["spec"])
+
+    for applied, refusal in SERVICES:
+        with_controllers.clear()
+        apply(with_controllers, in_lab(FRONT), QUOTA | {"spec": {"hard": EXPOSURE}})
+        said = with_controllers.kubectl("apply", "-f", "-", items=list(map(in_lab, applied)))
+        assert (bool(said), refusal in said) == (bool(refusal), True), said

@@ -64,6 +64,15 @@ def quota(hard, **spec):
     return thing("ResourceQuota", "team", spec={"hard": hard} | spec)
 
 
+def service(name, how=None, *node_ports, **spec):
+    """Return a Service with a port for each node port, of which None asks for any."""
+    ports = [
+        {"name": f"p{i}", "port": 80 + i, "nodePort": each}
+        for i, each in enumerate(node_ports or [None])
+    ]
+    return thing("Service", name, apiVersion="v1", spec={"type": how, "ports": ports} | spec)
+
+
 class Answer:
     def __init__(self, reply):
         self.fits, self.warnings = reply["fits"], " ".join(reply["warnings"])

@@ -6,10 +6,28 @@ import json
 import pytest
 
 from moorage.kube.compact import LAST_APPLIED
-from tests.simulation.scenes import TWO, app, ask, quota, running, thing
+from tests.simulation.scenes import TWO, app, ask, quota, running, service, thing
 from tests.support import Service, pod
 
 NO_DOWNTIME = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+EXPOSURE = {"services.loadbalancers": "1", "services.nodeports": "3"}
+FRONT = service("front", "NodePort", None, None)
+NO_PORTS = {"allocateLoadBalancerNodePorts": False}
+SERVICES = [  # Each list is applied beside FRONT, and gets the refusal after it.
+    ([service("new", None, None, None)], ""),
+    ([service("new", "NodePort")], ""),
+    ([service("new", "NodePort", None, None)], "requested: services.nodeports=2"),
+    ([service("new", "LoadBalancer", None, None)], "requested: services.nodeports=2"),
+    # The API server hands out the ports below 30086 last, so these are free.
+    ([service("new", "LoadBalancer", None, 30001, **NO_PORTS)], ""),
+    ([service("new", "LoadBalancer", 30002, 30003, **NO_PORTS)], "requested: services.nodeports=2"),
+    (
+        [service(name, "LoadBalancer", **NO_PORTS) for name in ("new", "newer")],
+        "requested: services.loadbalancers=1",
+    ),
+    ([service("front", "LoadBalancer", *[None] * 3)], ""),
+    ([service("front", "NodePort", *[None] * 4)], "requested: services.nodeports=2"),
+]
 
 
 async def test_what_runs_counts_and_the_reason_is_the_api_servers():
@@ -111,3 +129,9 @@ async def test_applying_a_quota_removes_only_the_limits_that_were_applied(was_ap
     answer = await ask([*TWO, old], quota({"requests.cpu": "8"}), app(replicas=3))
     assert answer.counts == {"web": (3 if was_applied else 1, 3)}
     assert ("keeps its limit on pods" in answer.warnings) != was_applied
+
+
+@pytest.mark.parametrize(("applied", "refusal"), SERVICES)
+async def test_load_balancers_and_node_ports_count(applied, refusal):
+    answer = await ask([*TWO, quota(EXPOSURE), FRONT], *applied, app())
+    assert (answer.fits, refusal in answer.message) == (not refusal, True)

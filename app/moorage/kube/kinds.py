@@ -75,7 +75,7 @@ _s = object_schema
 NODE = Kind("v1", "Node", "nodes", False, schema.Node)
 POD = Kind("v1", "Pod", "pods", True, schema.Pod)
 NAMESPACE = Kind("v1", "Namespace", "namespaces", False, schema.Object)
-SERVICE = Kind("v1", "Service", "services", True, _s.MapSelecting)
+SERVICE = Kind("v1", "Service", "services", True, _s.Service)
 REPLICATION_CONTROLLER = Kind(
     "v1", "ReplicationController", "replicationcontrollers", True, _s.MapSelecting
 )

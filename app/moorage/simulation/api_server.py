@@ -226,6 +226,8 @@ class ApiServer:
                 raise Refused(f'{kind.name} "{manifest["metadata"]["name"]}" is invalid: {faults}')
             if kind.resource == kinds.RESOURCE_QUOTA.resource:
                 manifest = self._merged_quota(live, manifest)
+            elif kind.resource == kinds.SERVICE.resource:
+                self.quotas.take_growth(kind, live, manifest)
             cluster.put(Resource(kind, _updated(kind, live, manifest)))
         else:
             if kind.resource == kinds.CLAIM.resource:

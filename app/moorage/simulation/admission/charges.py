@@ -81,6 +81,8 @@ def object_charge(kind: Kind, manifest: Json) -> Charge:
         amounts[kind.resource] = ONE
     if kind.resource == kinds.RESOURCE_CLAIM.resource:
         return Charge(amounts | _devices(manifest["spec"]))
+    if kind.resource == kinds.SERVICE.resource:
+        return Charge(amounts | _exposure(manifest.get("spec") or {}))
     if kind.resource != kinds.CLAIM.resource:
         return Charge(amounts)
     spec = manifest["spec"]
@@ -89,6 +91,16 @@ def object_charge(kind: Kind, manifest: Json) -> Charge:
         amounts |= {f"{of_class}.storageclass.storage.k8s.io/{k}": n for k, n in storage.items()}
     scopes = {"VolumeAttributesClass": spec.get("volumeAttributesClassName") or ""}
     return Charge(amounts | storage, scopes)
+
+
+def _exposure(spec: Json) -> Thousandths:
+    """A load balancer gets a node port for each port too, unless it asks for only some."""
+    ports, is_balanced = spec.get("ports") or (), spec.get("type") == "LoadBalancer"
+    if not is_balanced and spec.get("type") != "NodePort":
+        return {}
+    if is_balanced and spec.get("allocateLoadBalancerNodePorts") is False:
+        ports = [each for each in ports if each.get("nodePort")]
+    return {"services.loadbalancers": ONE * is_balanced, "services.nodeports": ONE * len(ports)}
 
 
 def _devices(spec: Json) -> Thousandths:

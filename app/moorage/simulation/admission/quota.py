@@ -94,6 +94,15 @@ class Quotas:
         charge = object_charge(kind, manifest)
         self._take(kind.resource, metadata["namespace"], metadata["name"], charge, None)
 
+    def take_growth(self, kind: Kind, live: Json, changed: Json) -> None:
+        """Count what a change adds to an object's charge, or raise Refused.
+
+        What it gives up is not freed, since that waits for the quota controller.
+        """
+        old, new = (Counter(object_charge(kind, each).amounts) for each in (live, changed))
+        metadata = live["metadata"]
+        self._take(kind.resource, metadata["namespace"], metadata["name"], Charge(new - old), None)
+
     def free(self, namespace: str, gone: Pod | Charge, template: Hashable = None) -> None:
         """Stop counting a pod or another object."""
         self._change(self._in(namespace), namespace, gone, template, -1)
