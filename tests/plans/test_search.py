@@ -8,13 +8,17 @@ from moorage.packing.search import search
 from moorage.placement.plans import scale_up
 from moorage.placement.plans.trials import Trials
 from tests.plans.scenes import AtMostThree, bought, offer, plan, rows
-from tests.simulation.scenes import app, running
+from tests.simulation.scenes import app, budget, quota, running
 from tests.support import Service, node, pod
 
 TWO = [node("a", "10"), node("b", "10")]
 AWKWARD = [pod(f"p{i}", cpu) for i, cpu in enumerate("233444")]
 """They fill two nodes as 2+4+4 and 3+3+4, which spreading misses."""
 SEARCH = {"searchSeconds": 2}
+
+
+async def at_once(problem, seconds, bound):
+    return search(problem, 0.1, None, bound)
 
 
 def is_warned(answer):
@@ -67,9 +71,6 @@ async def test_plans_are_cheaper():
 
 @pytest.mark.parametrize("plugins", [[], [AtMostThree]])
 async def test_an_unaided_plan_is_given_up_only_once_it_has_lost(monkeypatch, plugins):
-    async def at_once(problem, seconds, bound):
-        return search(problem, 0.1, None, bound)
-
     async def counted(*arguments, **options):
         trials.append(trial := await settle(*arguments, **options))
         return trial
@@ -89,6 +90,22 @@ async def test_an_unaided_plan_is_given_up_only_once_it_has_lost(monkeypatch, pl
     else:
         assert answer["price"] < plain["price"]
         assert [each.outcome.fits for each in unaided] == [False]
+
+
+@pytest.mark.parametrize(
+    ("objects", "asked"),
+    [
+        ([budget(minAvailable=1), *running(app(), "a")], {"removeNodes": ["a"]}),
+        (running(app("StatefulSet"), "a"), {"failNodes": ["a"]}),
+        ([quota({"pods": "0"})], {"pods": [app()]}),
+    ],
+)
+async def test_a_search_with_no_pod_to_place_changes_nothing(monkeypatch, objects, asked):
+    monkeypatch.setattr(scale_up, "best_packing", at_once)
+    service, request = Service([*TWO, *objects]), asked | {"nodeTypes": [offer("new", 4, 1)]}
+    plain = await service.post("/v1/plans/scale-up", request)
+    assert not plain["fits"]
+    assert await service.post("/v1/plans/scale-up", request | SEARCH) == plain
 
 
 async def test_the_time_has_a_limit():

@@ -196,7 +196,8 @@ class _Buyer:
         for each in self._catalogue.nodes(mix):
             bought.setdefault(first - len(mix) + each.type, []).append(each.node.name)
         names = [bought[t].pop() if t in bought else model.names[t] for t in packing.types.tolist()]
-        self._found = mix, model.proposals(packing, names)
+        if proposals := model.proposals(packing, names):  # With none, a plan is an unaided one.
+            self._found = mix, proposals
 
     async def _steered_if_better(self, best: _Plan) -> _Plan:
         if not self._found:
