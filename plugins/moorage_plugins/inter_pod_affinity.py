@@ -23,7 +23,7 @@ from moorage.sdk import (
     Selector,
     Skip,
 )
-from moorage.sdk.kube import PodAffinityTerm, kinds
+from moorage.sdk.kube import PodAffinityTerm, Toleration, kinds, repel
 from moorage_plugins.details import selector_text, unmet
 
 AFFINITY = "node(s) didn't match pod affinity rules"
@@ -113,8 +113,8 @@ class InterPodAffinity(Plugin):
         """Tell of nodes that escape a required anti-affinity, since a yes would not show that."""
         for term in pod.affinity_terms:
             if term.anti and term.weight is None:
-                key = term.topology_key
-                if outside := Nodes(state.cluster).remembered(_count_lacking, key):
+                key, tolerations = term.topology_key, pod.constraints.tolerations
+                if outside := Nodes(state.cluster).remembered(_count_lacking, key, tolerations):
                     return (
                         f"{outside} node(s) lack the label {key}, so anti-affinity by that "
                         "topologyKey keeps no pods apart on them"
@@ -191,8 +191,9 @@ def _is_unique(nodes: Nodes, topology_key: str) -> bool:
     return bool(sizes[0] == 0 and sizes.max() <= 1)
 
 
-def _count_lacking(nodes: Nodes, topology_key: str) -> int:
-    return len(nodes) - int(np.count_nonzero(nodes.has_label(topology_key)))
+def _count_lacking(nodes: Nodes, topology_key: str, tolerations: tuple[Toleration, ...]) -> int:
+    tainted = nodes.taints().map(lambda taints: repel(taints or (), tolerations))
+    return int(np.count_nonzero(~(tainted | nodes.has_label(topology_key))))
 
 
 def _near_company(terms: list[PodAffinityTerm], pod: Pod, nodes: Nodes) -> Mask:

@@ -7,6 +7,7 @@ from tests.support import Service, affinity, node, pod
 
 WEB = {"app": "web"}
 UNLABELLED = node("c") | {"metadata": {"name": "c"}}
+RESERVED = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
 
 
 async def test_nodes_that_escape_anti_affinity_are_counted_in_a_warning():
@@ -31,6 +32,7 @@ async def test_a_mistyped_topology_key_is_named(route):
     ("nodes", "wish"),
     [
         (TWO, affinity(WEB, anti=True)),
+        ([*TWO, UNLABELLED | {"spec": {"taints": [RESERVED]}}], affinity(WEB, anti=True)),
         ([*TWO, UNLABELLED], affinity(WEB, anti=True, weight=10)),
         ([*TWO, UNLABELLED], affinity(WEB)),
     ],
