@@ -75,6 +75,11 @@ async def test_an_added_node_with_a_bad_name_is_still_one_host(name, cause):
     assert cause in answer.warnings
 
 
+async def test_a_very_long_name_is_shown_cut():
+    answer = await ask(TWO, pod(), addNodes=[node("b") | {"metadata": {"name": "n" * 200}}])
+    assert f'the added node "{"n" * 70}..."' in answer.warnings
+
+
 async def test_a_long_name_will_do_with_a_hostname_of_its_own():
     long = node("b")
     long["metadata"]["name"] = "n" * 64

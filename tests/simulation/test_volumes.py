@@ -44,6 +44,18 @@ async def test_a_disk_may_follow_its_only_pod():
     assert [(each.fits, each.warnings) for each in answers] == [(True, "")] * 3
 
 
+@pytest.mark.parametrize(
+    ("provisioner", "warns"),
+    [(DRIVER, True), ("kubernetes.io/gce-pd", True), ("cluster.local/nfs", False)],
+)
+async def test_only_a_csi_drivers_new_volume_is_attached(provisioner, warns):
+    spec = SIZE | {"storageClassName": "disk", "accessModes": ["ReadWriteOnce"]}
+    storage = [DISKS | {"provisioner": provisioner, "volumeBindingMode": "Immediate"}]
+    storage += [thing("PersistentVolumeClaim", "data", spec=spec)]
+    answer = await ask(TWO, *storage, pod("one", **WITH_DATA), pod("two", **WITH_DATA))
+    assert (sorted(answer.nodes.values()), "Multi-Attach" in answer.warnings) == (["a", "b"], warns)
+
+
 async def test_headroom_warns_of_a_disk_that_its_copies_share():
     [warning] = (await plan("headroom", [*TWO, *bound()], app(each=WITH_DATA)))["warnings"]
     assert "Multi-Attach" in warning
@@ -74,6 +86,7 @@ async def test_a_node_name_leaves_a_claim_that_waits_for_the_scheduler_pending()
         False,
         True,
     )
+    assert (await plan("headroom", objects, pod(on="a", **WITH_DATA)))["replicas"] == 0
     assert (await ask(objects, pod(on="a", **WITH_DATA), user("other", "data"))).fits
     assert (await ask([*TWO, *bound()], pod(on="a", **WITH_DATA))).fits
 
@@ -94,10 +107,18 @@ async def test_a_copy_of_a_node_does_not_reach_its_local_volumes():
     answer = await ask(objects, removeNodes=["a"], addNodes=[node("b", labels={OWN: "a"})])
     assert (answer.fits, answer.warnings) == (
         False,
-        f'the added node "b" had the {OWN} label of "a"',
+        f'the added node "b" had the {OWN} label of "a", and gets its own name',
     )
 
     types = [{"node": old, "price": 1}]
     answer = await plan("scale-up", objects, pod(), removeNodes=["a"], nodeTypes=types)
     [labels] = (each["metadata"]["labels"] for each in answer["addNodes"])
     assert (answer["fits"], labels[OWN], labels["pool"]) == (False, "a-1", "a")
+
+
+async def test_a_label_of_the_users_own_is_copied_as_it_is():
+    old, wish = node("gpu", "0", labels={"node": "gpu"}), pod(nodeSelector={"node": "gpu"})
+    answer = await ask([old], wish, addNodes=[node("b", labels={"node": "gpu"})])
+    assert (answer.fits, answer.warnings) == (True, "")
+    types = [{"node": node("gpu", labels={"node": "gpu"}), "price": 1}]
+    assert (await plan("scale-up", [old], wish, nodeTypes=types))["fits"]

@@ -74,7 +74,9 @@ def _attacher(claim: Json, cluster: Cluster) -> str:
         driver: str = (volume.get("csi") or {}).get("driver") or in_tree
     else:
         of_class = cluster.get(kinds.STORAGE_CLASS, storage_class_name(claim)) or {}
-        driver = _DRIVER_OF.get(provisioner := of_class.get("provisioner") or "", provisioner)
+        driver = of_class.get("provisioner") or ""
+    if "/" in (driver := _DRIVER_OF.get(driver, driver)):  # As in rancher.io/local-path.
+        return ""  # No CSI driver has such a name.
     settings = (cluster.get(kinds.CSI_DRIVER, driver) or {}).get("spec") or {}
     return "" if settings.get("attachRequired") is False else driver
 

@@ -19,9 +19,10 @@ from moorage.simulation.admission.classes import JUST_NOW
 UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
 
 _PLATFORM = {"os": "linux", "arch": "amd64"}
+_SHOWN = 70
 _OF_THE_TYPE = ("allocatable", "capacity", "declaredFeatures")
 # Labels by which storage drivers tie a volume to one node, such as topology.topolvm.io/node.
-_NAMES_A_NODE = re.compile(r"(.*[-./])?(node|host)-?(name|id)?", re.IGNORECASE)
+_NAMES_A_NODE = re.compile(r".+/(.*[-.])?(node|host)-?(name|id)?", re.IGNORECASE)
 # Taints that tell of one node's health, or of its removal.
 _PASSING = (
     *("node.kubernetes.io/", "karpenter.sh/disrupt"),
@@ -43,13 +44,14 @@ def joining(nodes: Iterable[Node], cluster: Cluster, warnings: list[str]) -> Ite
             value = labels.setdefault(f"kubernetes.io/{part}", default)
             labels.setdefault(f"beta.kubernetes.io/{part}", value)
         if HOSTNAME in labels and (other := hosts.get(labels[HOSTNAME], node.name)) != node.name:
-            warnings.append(f'the added node "{node.name}" had the {HOSTNAME} label of "{other}"')
+            warnings.append(_relabelled(node, HOSTNAME, other))
             del labels[HOSTNAME]
         for key in _naming_another(labels, node.name, cluster):
-            warnings.append(f'the added node "{node.name}" had the {key} label of "{labels[key]}"')
+            warnings.append(_relabelled(node, key, labels[key]))
             labels[key] = node.name
         if rule := _registration_problem(node.name, labels):
-            warnings.append(f"no kubelet could register the added node {shown(node.name)}: {rule}")
+            name = shown(node.name if len(node.name) <= _SHOWN else f"{node.name[:_SHOWN]}...")
+            warnings.append(f"no kubelet could register the added node {name}: {rule}")
         # Even if it is no label value: a node without a hostname escapes anti-affinity.
         hosts[labels.setdefault(HOSTNAME, node.name)] = node.name
         manifest = node.manifest
@@ -116,6 +118,10 @@ def _naming_another(labels: Labels, name: str, cluster: Cluster) -> Iterator[str
         other = cluster.node(labels[key])
         if other and other.name != name and other.labels.get(key) == other.name:
             yield key
+
+
+def _relabelled(node: Node, key: str, other: str) -> str:
+    return f'the added node "{node.name}" had the {key} label of "{other}", and gets its own name'
 
 
 def _registration_problem(name: str, labels: Labels) -> str | None:

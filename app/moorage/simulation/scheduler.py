@@ -79,12 +79,8 @@ class Scheduler:
         sandbox, has_preempted = self._api.sandbox, False
         if key := gang_key(member):
             has_preempted = not member.node and await self._schedule_gang(key, member)
-        elif member.pod.node_name and (
-            claim := _left_to_the_scheduler(member.pod, sandbox.cluster)
-        ):
-            member.message = (
-                f"it has a nodeName, so kube-scheduler never sees it, and {claim} stays pending"
-            )
+        elif problem := node_name_problem(member.pod, sandbox.cluster):
+            member.message = problem
         elif member in self._nominees:
             with self._without(self._nominees.pop(member)):
                 sandbox.place(member)
@@ -214,9 +210,14 @@ class Scheduler:
         return self._api.claim_for_queue(pods)
 
 
-def _left_to_the_scheduler(pod: Pod, cluster: Cluster) -> str | None:
-    """Name one of a pod's claims that gets its volume or its devices only from kube-scheduler."""
+def node_name_problem(pod: Pod, cluster: Cluster) -> str | None:
+    """Say which claim of a pod with a nodeName gets its volume or devices only from a scheduler."""
+    if not pod.node_name:
+        return None
     if key := claim_waiting_for_consumer(pod, cluster):
-        return f"its PersistentVolumeClaim {key}"
-    entry = unallocated_claim(pod, cluster)
-    return entry and f'its resource claim "{entry}"'
+        claim = f"its PersistentVolumeClaim {key}"
+    elif entry := unallocated_claim(pod, cluster):
+        claim = f'its resource claim "{entry}"'
+    else:
+        return None
+    return f"it has a nodeName, so kube-scheduler never sees it, and {claim} stays pending"

@@ -14,6 +14,7 @@ from moorage.simulation.limits import MAX_PODS
 from moorage.simulation.member import Member
 from moorage.simulation.outcome import WorkloadOutcome
 from moorage.simulation.placement import look_up_all
+from moorage.simulation.scheduler import node_name_problem
 from moorage.simulation.simulation import Simulation
 from moorage.simulation.template import Template
 from moorage.simulation.workloads import Workload
@@ -65,7 +66,10 @@ class _Copies:
         try:
             api.admission.validate(self.workload, api.sandbox.objects)
             while len(self.placed) < MAX_PODS:
-                api.sandbox.place(member := await self._create())
+                member = await self._create()
+                if problem := node_name_problem(member.pod, api.sandbox.cluster):
+                    return self.refusal.add_reason(problem)
+                api.sandbox.place(member)
                 if not member.node:
                     return self.refusal.add_reason(member.message, member.detail)
                 api.attachments.note(member.pod, member.node, api.sandbox.objects)
