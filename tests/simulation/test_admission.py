@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.simulation.scenes import SYSTEM, TWO, app, ask, thing
-from tests.support import Service, node, pod, user
+from tests.simulation.scenes import SYSTEM, TWO, app, ask, running, thing
+from tests.support import Service, affinity, node, pod, user
 
 
 def limit_range(kind="Container", **item):
@@ -184,3 +184,18 @@ async def test_a_namespaces_node_selector_is_warned_of():
     annotations = {"scheduler.alpha.kubernetes.io/node-selector": "pool=team"}
     namespace = {"kind": "Namespace", "metadata": {"name": "default", "annotations": annotations}}
     assert "node-selector" in (await ask([*TWO, namespace], pod())).warnings
+
+
+async def test_an_update_may_leave_out_what_the_object_keeps():
+    objects, partial = running(app(), "a"), app(replicas=2)
+    del objects[0]["metadata"]["annotations"], partial["spec"]["selector"]
+    answer = await ask([*TWO, *objects], partial)
+    assert (answer.fits, answer.warnings) == (True, "")
+    partial["spec"]["template"]["spec"]["containers"].append({"name": "side"})
+    assert "image: Required value" in (await ask([*TWO, *objects], partial)).warnings
+
+
+@pytest.mark.parametrize("key", ["tier", "env", "metadata"])
+async def test_a_labels_key_does_not_make_its_fault_minor_in_a_commit(key):
+    answer = await ask(TWO, pod(affinity=affinity({key: "a b"}, anti=True)), commit=True)
+    assert (answer.fits, 'Invalid value: "a b"' in answer.message) == (False, True)

@@ -109,12 +109,24 @@ async def test_a_job_that_its_controller_leaves_alone_is_no_plain_yes(asked, wor
 
 
 @pytest.mark.parametrize(
-    ("policy", "fits"), [("Allow", False), ("Forbid", False), ("Replace", True)]
+    ("policy", "finished", "kept", "fits"),
+    [
+        ("Allow", 0, None, False),
+        ("Allow", 3, None, False),
+        ("Allow", 3, 2, True),
+        ("Replace", 0, None, True),
+        ("Forbid", 0, 0, True),
+        ("Forbid", 2, None, False),
+        ("Forbid", 3, None, True),
+    ],
 )
-async def test_a_cron_jobs_run_counts_as_a_job(policy, fits):
-    job, one = running(app("Job", "nightly-1"), "a")
+async def test_a_cron_jobs_run_needs_room_beside_its_history(policy, finished, kept, fits):
+    job, one = running(app("Job", "nightly-now"), "a")
+    done = {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
+    jobs = [job, *(app("Job", f"nightly-{number}") | done for number in range(finished))]
     owner = {"apiVersion": "batch/v1", "kind": "CronJob", "name": "nightly", "controller": True}
-    job["metadata"]["ownerReferences"] = [owner]
-    objects = [*TWO, quota({"count/jobs.batch": "1"}), job, one]
-    answer = await ask(objects, cron_job(concurrencyPolicy=policy))
+    for each in jobs:
+        each["metadata"]["ownerReferences"] = [owner]
+    objects = [*TWO, quota({"count/jobs.batch": str(len(jobs))}), *jobs, one]
+    answer = await ask(objects, cron_job(concurrencyPolicy=policy, successfulJobsHistoryLimit=kept))
     assert (answer.fits, "requested: count/jobs.batch=1" in answer.message) == (fits, not fits)

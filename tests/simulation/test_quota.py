@@ -107,6 +107,20 @@ async def test_a_deployments_new_replica_set_counts(asked, fits):
     )
 
 
+@pytest.mark.parametrize(("cpu", "fits"), [("2000m", True), ("3", False)])
+async def test_a_rollback_uses_its_old_replica_set_again(cpu, fits):
+    _, retired = running(app(cpu="2", replicas=0), "")
+    retired["metadata"]["name"] = "web-older"
+    objects = [*TWO, quota({"count/replicasets.apps": "2"}), *running(app(), "a"), retired]
+    answer = await ask(objects, app(cpu=cpu))
+    assert (answer.fits, answer.warnings) == (fits, "")
+
+
+async def test_a_quota_that_is_applied_twice_has_the_later_limits():
+    answer = await ask(TWO, quota({"pods": "1"}), quota({"cpu": "8"}), app(replicas=3))
+    assert (answer.fits, answer.warnings) == (True, "")
+
+
 @pytest.mark.parametrize(("how", "fits"), [("removeNodes", True), ("failNodes", False)])
 async def test_a_pod_on_a_dead_node_keeps_its_ephemeral_claim(how, fits):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}

@@ -40,6 +40,14 @@ def keep_applied_fields(manifest: Json, kept: Json) -> None:
         metadata["annotations"] = (metadata.get("annotations") or {}) | {APPLIED_FIELDS: fields}
 
 
+def as_applied(manifest: Json) -> Json:
+    """Return a manifest with the record of its fields that applying it leaves."""
+    record = {APPLIED_FIELDS: orjson.dumps(fields_of(manifest.get("spec"))).decode()}
+    metadata = manifest["metadata"]
+    annotations = (metadata.get("annotations") or {}) | record
+    return manifest | {"metadata": metadata | {"annotations": annotations}}
+
+
 def last_applied(metadata: Json) -> Json | None:
     """Return the fields that were last applied to an object in the state, if that is known."""
     try:

@@ -388,10 +388,12 @@ class ReplicationController(Object):
 
 
 class CronJobSpec(TypedDict, total=False):
-    """The Job of each run, and whether runs may overlap."""
+    """The Job of each run, whether runs may overlap, and how many finished ones stay."""
 
     jobTemplate: Required[Workload]
     concurrencyPolicy: str | None
+    successfulJobsHistoryLimit: Int32 | None
+    failedJobsHistoryLimit: Int32 | None
     suspend: bool | None
 
 

@@ -9,7 +9,7 @@ from moorage.framework.pacing import TimeSlice
 from moorage.framework.profile import Profile, Profiles
 from moorage.kube import kinds
 from moorage.kube.affinity import REQUIRED
-from moorage.kube.apply import last_applied, merged
+from moorage.kube.apply import as_applied, last_applied, merged
 from moorage.kube.kinds import Kind
 from moorage.kube.manifests import Resource
 from moorage.kube.pod import Pod
@@ -221,6 +221,8 @@ class ApiServer:
 
     def _apply(self, applied: Resource) -> None:
         cluster, (kind, manifest) = self.sandbox.writable(), applied
+        if kind.resource == kinds.RESOURCE_QUOTA.resource:
+            manifest = as_applied(manifest)
         if live := cluster.get(kind, applied.key):
             if faults := "; ".join(map(str, object_update_refusals(live, manifest))):
                 raise Refused(f'{kind.name} "{manifest["metadata"]["name"]}" is invalid: {faults}')
@@ -233,7 +235,7 @@ class ApiServer:
             if kind.resource == kinds.CLAIM.resource:
                 name = manifest["metadata"]["name"]
                 self.admission.warn_of(kind.name, name, claim_omissions(manifest))
-            self._create(applied)
+            self._create(Resource(kind, manifest))
             if field := _CLASS_FIELDS.get(kind.resource):
                 self.new_classes.add((field, applied.key))
         self.has_made_room = True

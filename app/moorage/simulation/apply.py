@@ -8,7 +8,7 @@ from moorage.kube.apply import fields_of, merged
 from moorage.kube.compact import without
 from moorage.kube.pod import Pod
 from moorage.kube.templates import fingerprint, is_made_from, redacted
-from moorage.kube.validation import update_refusals
+from moorage.kube.validation import omissions, update_refusals
 from moorage.simulation import blind_spots
 from moorage.simulation.admission import Refused
 from moorage.simulation.admission.charges import object_charge
@@ -19,6 +19,7 @@ from moorage.simulation.controllers.daemon_set import DaemonSet
 from moorage.simulation.controllers.manager import CONTROLLERS, ControllerManager
 from moorage.simulation.controllers.owners import KINDS
 from moorage.simulation.controllers.unmanaged import BarePod, Rejected
+from moorage.simulation.history import pruned_jobs
 from moorage.simulation.template import Ref, selector_of
 from moorage.simulation.workloads import Workload
 
@@ -59,7 +60,8 @@ class Applier:
     async def _apply(self, workload: Workload) -> None:
         if workload.unknown:
             raise Refused(workload.unknown)
-        self._api.admission.validate(workload, self._api.sandbox.objects)
+        is_update = workload.is_named and self._controllers.stored(workload.ref) is not None
+        self._api.admission.validate(workload, self._api.sandbox.objects, is_update=is_update)
         await self._api.quotas.add_up(workload.ref.namespace)
         if workload.is_pod:
             self._apply_pod(workload)
@@ -133,6 +135,8 @@ class Applier:
         )
         if faults := update_refusals(old, new | {"kind": ref.kind}):
             raise Refused(f'{ref.kind} "{ref.name}" is invalid: {"; ".join(map(str, faults))}')
+        if workload.omissions:  # The merge may have kept what it leaves out.
+            self._api.admission.warn_of(ref.kind, ref.name, omissions(ref.kind, spec))
         if applied_before is None and ref.kind != "Job":
             kept = without(spec["template"], frozenset(["metadata"]))
             if fingerprint(kept) != fingerprint(without(sent["template"], frozenset(["metadata"]))):
@@ -146,13 +150,18 @@ class Applier:
         """One run starts. Unless runs may overlap, it does so once the present ones are gone."""
         controllers, ref = self._controllers, workload.ref
         (run,) = workload.copies
-        policy, quotas = workload.manifest["spec"].get("concurrencyPolicy"), self._api.quotas
+        spec, quotas = workload.manifest["spec"], self._api.quotas
+        policy = spec.get("concurrencyPolicy")
         if not run.spec.get("suspend"):
             ending = await controllers.take_over(ref) if policy in ("Forbid", "Replace") else []
             for earlier in ending:
                 for member in list(earlier.members):
                     await earlier.delete(member)
-                if policy == "Replace":  # A Job that ends by itself stays, as history.
+            if quotas.bounds(ref.namespace):
+                replaced = len(ending) if policy == "Replace" else 0
+                for _ in range(
+                    replaced + pruned_jobs(self._api, ref, spec, len(ending) - replaced)
+                ):
                     quotas.free(ref.namespace, object_charge(kinds.JOB, {}))
             quotas.take_object(kinds.JOB, {"metadata": ref._asdict()})
         self._api.warnings += blind_spots.idle_job(ref, run.spec)

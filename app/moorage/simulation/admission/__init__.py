@@ -1,6 +1,7 @@
 """What the API server's admission plugins add to a pod or a claim, and when they refuse it."""
 
 from collections.abc import Collection, Iterable
+from itertools import takewhile
 
 from moorage.cluster.state import Cluster
 from moorage.documents.faults import Fault, Json
@@ -24,6 +25,7 @@ __all__ = ["Admission", "Refused", "is_about_naming"]
 
 _ADMIN_ACCESS = "resource.kubernetes.io/admin-access"
 _UNCHECKED_IN_COMMITS = PRIVATE | {"metadata", "securityContext", "accessModes", "volumeMode"}
+_WITH_USERS_KEYS = ("matchLabels", "nodeSelector", "selector", "requests", "limits", "overhead")
 
 
 class Admission:
@@ -50,10 +52,10 @@ class Admission:
         )
         """Whether the state is a whole cluster's, so that what it lacks does not exist."""
 
-    def validate(self, workload: Workload, cluster: Cluster) -> None:
+    def validate(self, workload: Workload, cluster: Cluster, *, is_update: bool = False) -> None:
         """Raise Refused if the API server would not accept an object as it was sent."""
         ref = workload.ref
-        if self._is_strict:
+        if self._is_strict and not is_update:
             self.warn_of(ref.kind, ref.name, workload.omissions)
         if workload.is_pod:
             return  # It is validated once it has a LimitRange's defaults.
@@ -152,7 +154,8 @@ class Admission:
         """Without Kubernetes, callers name and start pods as they like, and need no limits."""
         fatal = []
         for fault in faults:
-            is_minor = needs_limit(fault) or not _UNCHECKED_IN_COMMITS.isdisjoint(fault.path)
+            fields = takewhile(lambda step: step not in _WITH_USERS_KEYS, fault.path)
+            is_minor = needs_limit(fault) or not _UNCHECKED_IN_COMMITS.isdisjoint(fields)
             if (is_minor and not self._is_strict) or (is_about_naming(fault) and not self._is_real):
                 self.warn_of(kind, name, [fault])
             else:

@@ -14,6 +14,7 @@ from moorage.simulation.admission import Refused
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.controllers.base import Controller, Loss, Situation
 from moorage.simulation.controllers.replica_set import Replicas
+from moorage.simulation.history import is_rollback
 from moorage.simulation.member import Member
 from moorage.simulation.template import Template, revision_hash
 from moorage.simulation.workloads import replicas_of
@@ -106,9 +107,12 @@ class Deployment(Controller):
 
     def make_revision(self, template: Template) -> None:
         """Count a new ReplicaSet against the quotas, or raise Refused."""
+        quotas = self.api.quotas
+        if quotas.bounds(self.ref.namespace) and is_rollback(self.api, self.ref, self.revision):
+            return
         (owner,) = template.manifest["metadata"]["ownerReferences"]
         metadata = {"namespace": self.ref.namespace, "name": owner["name"]}
-        self.api.quotas.take_object(kinds.REPLICA_SET, {"metadata": metadata})
+        quotas.take_object(kinds.REPLICA_SET, {"metadata": metadata})
 
     @property
     def _revisions(self) -> list[_Revision]:
