@@ -166,10 +166,26 @@ async def test_a_claim_needs_access_modes_that_exist():
     assert (answer.fits, 'Unsupported value: "RWO"' in answer.message) == (False, True)
 
 
-@pytest.mark.parametrize(("state", "fits"), [([], True), ([SYSTEM], False)])
-async def test_a_real_cluster_takes_overhead_only_from_a_runtime_class(state, fits):
+@pytest.mark.parametrize("state", [[], [SYSTEM]])
+async def test_on_a_real_cluster_overhead_without_a_runtime_class_is_warned_of(state):
     answer = await ask([*TWO, *state], pod(overhead={"cpu": "1"}))
-    assert (answer.fits, "Pod Overhead set without" in answer.message) == (fits, not fits)
+    assert (answer.fits, "and no RuntimeClass" in answer.warnings) == (True, bool(state))
+
+
+@pytest.mark.parametrize(
+    ("since", "words"),
+    [(limit_range(max={"cpu": "500m"}), "maximum cpu"), (SYSTEM, "no PriorityClass with name")],
+)
+async def test_a_pod_that_exists_is_explained_and_not_admitted_again(since, words):
+    def pending(cpu, uid):
+        manifest = pod(cpu=cpu, priorityClassName="gone", priority=5)
+        manifest["spec"]["containers"][0]["resources"]["limits"] = {"cpu": cpu}
+        return manifest | {"metadata": manifest["metadata"] | {"uid": uid}}
+
+    service = Service([*TWO, since, pending("1", "first")])
+    assert (await service.explain(pending("1", "first")))["node"] == "a"
+    for other in (pending("1", "second"), pending("2", "first")):
+        assert words in (await service.explain(other))["message"]
 
 
 async def test_how_a_pod_starts_does_not_stop_its_commit():

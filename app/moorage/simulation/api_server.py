@@ -176,6 +176,10 @@ class ApiServer:
         self.queue.arrived.append(member)
         return member
 
+    def take_as_admitted(self, template: Template) -> None:
+        """Spare the manifest of a pod that exists the rules which came after it."""
+        self._admitted[template] = Pod(template.manifest)
+
     def delete_pod(self, member: Member) -> None:
         """Remove a pod at once, with its ephemeral claims."""
         cluster, key, namespace = self.sandbox.writable(), member.pod.key, member.pod.namespace

@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from moorage.cluster.state import Cluster
+from moorage.documents.faults import Json
 from moorage.framework.profile import Profiles
 from moorage.kube.kinds import DEVICES, Kind, unserved
 from moorage.kube.manifests import Resource
 from moorage.kube.node import Node
 from moorage.kube.node_health import by_its_conditions
 from moorage.kube.pod import Pod
+from moorage.kube.templates import is_made_from
 from moorage.simulation import blind_spots, nodes
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.apply import Applier
@@ -121,6 +123,8 @@ class Simulation:
         # What runs already is asked about as if it had left, so it has its share of the quota.
         key = f"{workload.ref.namespace}/{name or workload.ref.name}"
         api.quotas.is_enforced = not (api.has_pod(key) or self._controllers.stored(workload.ref))
+        if workload.is_pod and _is_copy(workload.manifest, api.sandbox.objects.pod(key)):
+            api.take_as_admitted(copies.template)
         return await api.create_pod(copies.template, name, faults=workload.pod_refusals)
 
     async def add_nodes(self, added: Sequence[Node]) -> None:
@@ -213,3 +217,10 @@ class Simulation:
             return True
         # The older versions of the API come with no extended resources that classes back.
         return self.api.has_device_users and why != unserved(kind)
+
+
+def _is_copy(manifest: Json, stored: Pod | None) -> bool:
+    """Whether a manifest is a stored pod's, as `kubectl get` gives it."""
+    if not (stored and stored.uid and stored.uid == manifest["metadata"].get("uid")):
+        return False
+    return is_made_from(stored.manifest, manifest)

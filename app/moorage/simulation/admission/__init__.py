@@ -136,8 +136,10 @@ class Admission:
             )
         if not runtime_class:
             if spec.get("overhead") and self._is_real:
-                why = "Pod Overhead set without corresponding RuntimeClass defined Overhead"
-                raise Refused(f"pod rejected: {why}")
+                self._warnings.append(
+                    "a pod has an overhead and no RuntimeClass, which the API server refuses "
+                    "unless its RuntimeClass admission is switched off"
+                )
             return spec
         if found := cluster.get(kinds.RUNTIME_CLASS, runtime_class):
             return with_runtime_class(spec, found)
