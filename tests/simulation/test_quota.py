@@ -149,3 +149,10 @@ async def test_applying_a_quota_removes_only_the_limits_that_were_applied(was_ap
 async def test_load_balancers_and_node_ports_count(applied, refusal):
     answer = await ask([*TWO, quota(EXPOSURE), FRONT], *applied, app())
     assert (answer.fits, refusal in answer.message) == (not refusal, True)
+
+
+@pytest.mark.parametrize("ports", [[{"nodePort": "30080"}], [80], {"port": 80}, None])
+async def test_a_service_with_a_slip_in_its_ports_still_loads_and_counts(ports):
+    old = service("old", "LoadBalancer", ports=ports)
+    answer = await ask([*TWO, quota(EXPOSURE), old], service("new", "LoadBalancer"), app())
+    assert (answer.fits, "used: services.loadbalancers=1" in answer.message) == (False, True)

@@ -9,6 +9,7 @@ from moorage.documents.validation import check
 from moorage.kube import device_schema, object_schema, schema
 from moorage.kube.apply import keep_applied_fields
 from moorage.kube.compact import as_json, trimmed_metadata
+from moorage.kube.services import keep_exposing_fields
 from moorage.kube.stored_workloads import keep_workload
 
 
@@ -66,6 +67,8 @@ class Kind:
             keep_workload(manifest | {"kind": self.name}, kept, whole=self.whole)
         elif self.resource == RESOURCE_QUOTA.resource and isinstance(manifest, dict):
             keep_applied_fields(manifest, kept)
+        elif self.resource == SERVICE.resource and isinstance(manifest, dict) and not self.whole:
+            keep_exposing_fields(manifest, kept)
         return kept | {"apiVersion": self.api_version, "kind": self.name}
 
 
@@ -75,7 +78,7 @@ _s = object_schema
 NODE = Kind("v1", "Node", "nodes", False, schema.Node)
 POD = Kind("v1", "Pod", "pods", True, schema.Pod)
 NAMESPACE = Kind("v1", "Namespace", "namespaces", False, schema.Object)
-SERVICE = Kind("v1", "Service", "services", True, _s.Service)
+SERVICE = Kind("v1", "Service", "services", True, _s.MapSelecting)
 REPLICATION_CONTROLLER = Kind(
     "v1", "ReplicationController", "replicationcontrollers", True, _s.MapSelecting
 )

@@ -177,6 +177,6 @@ def parse_as(
 
 def _selecting(kind: Kind, known: Json) -> Json:
     """A Service's selector is a bare map of labels, as a nodeSelector is."""
-    if kind.fields in (object_schema.Service, object_schema.MapSelecting):
+    if kind.fields is object_schema.MapSelecting:
         return {"matchLabels": (known.get("spec") or {}).get("selector")}
     return known

@@ -34,29 +34,9 @@ class MapSelectorSpec(TypedDict, total=False):
 
 
 class MapSelecting(Object, total=False):
-    """A ReplicationController, read for its selector."""
+    """A Service or a ReplicationController, read for its selector."""
 
     spec: MapSelectorSpec | None
-
-
-class ServicePort(TypedDict, total=False):
-    """A Service's port, read for the node port that it asks for."""
-
-    nodePort: Int32 | None
-
-
-class ServiceSpec(MapSelectorSpec, total=False):
-    """A Service's selector, and what a ResourceQuota counts of it."""
-
-    type: str | None
-    ports: list[ServicePort] | None
-    allocateLoadBalancerNodePorts: bool | None
-
-
-class Service(Object, total=False):
-    """A Service."""
-
-    spec: ServiceSpec | None
 
 
 class SelectorSpec(TypedDict, total=False):

@@ -10,6 +10,7 @@ from moorage.kube import kinds
 from moorage.kube.affinity import PREFERRED, REQUIRED
 from moorage.kube.kinds import Kind
 from moorage.kube.resources import Thousandths, declared, declared_limits, of_whole_pod, thousandths
+from moorage.kube.services import exposing_fields
 from moorage.kube.volumes import storage_class_name
 
 ONE = 1000
@@ -82,7 +83,7 @@ def object_charge(kind: Kind, manifest: Json) -> Charge:
     if kind.resource == kinds.RESOURCE_CLAIM.resource:
         return Charge(amounts | _devices(manifest["spec"]))
     if kind.resource == kinds.SERVICE.resource:
-        return Charge(amounts | _exposure(manifest.get("spec") or {}))
+        return Charge(amounts | _exposure(exposing_fields(manifest)))
     if kind.resource != kinds.CLAIM.resource:
         return Charge(amounts)
     spec = manifest["spec"]
@@ -95,11 +96,9 @@ def object_charge(kind: Kind, manifest: Json) -> Charge:
 
 def _exposure(spec: Json) -> Thousandths:
     """A load balancer gets a node port for each port too, unless it asks for only some."""
-    ports, is_balanced = spec.get("ports") or (), spec.get("type") == "LoadBalancer"
-    if not is_balanced and spec.get("type") != "NodePort":
-        return {}
-    if is_balanced and spec.get("allocateLoadBalancerNodePorts") is False:
-        ports = [each for each in ports if each.get("nodePort")]
+    ports, is_balanced = spec.get("ports", ()), spec.get("type") == "LoadBalancer"
+    if is_balanced and not spec["allocateLoadBalancerNodePorts"]:
+        ports = [each for each in ports if each]
     return {"services.loadbalancers": ONE * is_balanced, "services.nodeports": ONE * len(ports)}
 
 
