@@ -46,6 +46,16 @@ def test_no_error_outlasts_a_restart(visit, tmp_path):
         page.close()
 
 
+def test_a_search_that_a_failing_refresh_overtakes_shows_the_failure(visit, demo):
+    page = settled(visit(demo, refusals=[503, "ERR_"]))
+    handlers = iter([lambda route: None])  # The first request gets no reply.
+    page.route("**/v1/decisions?search=mine*", lambda route: next(handlers, busy(503))(route))
+    with page.expect_request("**/v1/decisions?search=mine*"):
+        page.get_by_label("Find decisions").fill("mine")
+    page.clock.fast_forward(REFRESH_MS)
+    expect(page.locator("#history")).to_contain_text("too many questions")
+
+
 def busy(status):
     return answering({"status": status, "title": "Busy", "detail": "too many questions"}, status)
 

@@ -13,7 +13,7 @@ const pages = pager({ size: SIZE, turnTo });
 let page = 0;
 let request = null;
 /** The reply on show, as text; null while the list is not the one that the controls ask for. */
-let drawn = null;
+let drawn = "";
 
 export function startDecisions() {
   search.before(pages.element);
@@ -22,7 +22,7 @@ export function startDecisions() {
 
 function turnTo(wanted) {
   [page, drawn] = [wanted, null];
-  refreshDecisions().catch((problem) => fill(history, el("p.notice.bad", {}, problem.message)));
+  refreshDecisions().catch(() => {}); // It has shown the problem.
 }
 
 // New decisions push the others down, which would move them from under a reader.
@@ -34,7 +34,10 @@ export async function refreshDecisions() {
   const { signal } = (request = new AbortController());
   const query = { search: search.value.trim(), limit: SIZE, offset: page * SIZE };
   const reply = await get("v1/decisions", query, signal).catch((problem) => {
-    if (!signal.aborted) throw problem;
+    if (signal.aborted) return;
+    // This may be a refresh that has taken the place of the reader's own request.
+    if (drawn === null) fill(history, el("p.notice.bad", {}, problem.message));
+    throw problem;
   });
   if (signal.aborted || holdsStill() || JSON.stringify(reply) === drawn) return;
   const { decisions, total } = reply;
