@@ -91,12 +91,14 @@ async def test_a_watch_checks_the_api_servers_certificate_by_tls_server_name(pla
     cluster = {"server": plane.url, "certificate-authority": str(plane.ca_file)}
     file = kubeconfig(plane.dir, cluster | {"tls-server-name": name}, {"token": TOKEN})
     api = await connect(str(file), None, False)
-    lines = api.watch("/api/v1/nodes", {"watch": "true", "timeoutSeconds": "1"}, 5)
+    # From any version, since a busy server may give up waiting for the newest.
+    lines = api.watch("/api/v1/nodes", {"watch": "true", "resourceVersion": "0"}, 30)
     try:
         if name == "other.example":
             with pytest.raises(httpx.ConnectError, match="Hostname mismatch"):
                 await anext(lines)
         else:
-            assert [json.loads(line)["object"]["metadata"]["name"] async for line in lines] == ["a"]
+            assert json.loads(await anext(lines))["object"]["metadata"]["name"] == "a"
     finally:
+        await lines.aclose()
         await api.close()
