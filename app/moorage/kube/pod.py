@@ -233,7 +233,9 @@ class Pod(_PodFields):
     @property
     def controller(self) -> Json | None:
         """The owner reference of the workload that made this pod."""
-        return _controller(self.manifest["metadata"]["ownerReferences"]) if self.owner else None
+        return (
+            controller_among(self.manifest["metadata"]["ownerReferences"]) if self.owner else None
+        )
 
     @property
     def created(self) -> float:
@@ -375,7 +377,8 @@ def is_finished(manifest: Json) -> bool:
     return (manifest.get("status") or {}).get("phase") in ("Succeeded", "Failed")
 
 
-def _controller(owners: list[Json]) -> Json | None:
+def controller_among(owners: list[Json]) -> Json | None:
+    """Return the one of an object's ownerReferences that controls it."""
     for owner in owners:
         if owner.get("controller"):
             return owner
@@ -383,7 +386,7 @@ def _controller(owners: list[Json]) -> Json | None:
 
 
 def _owner(owners: list[Json]) -> Owner | None:
-    if not (found := _controller(owners)):
+    if not (found := controller_among(owners)):
         return None
     return shared(Owner(*[found.get(f) or "" for f in ("apiVersion", "kind", "name", "uid")]))
 

@@ -16,7 +16,6 @@ from moorage.kube.pod import Pod
 from moorage.kube.resource_claims import may_use_devices
 from moorage.kube.stored_workloads import StoredWorkload
 from moorage.kube.validation import claim_omissions, object_update_refusals
-from moorage.kube.volumes import storage_class_name
 from moorage.simulation.admission import Admission, Refused
 from moorage.simulation.admission.charges import object_charge
 from moorage.simulation.admission.classes import JUST_NOW
@@ -29,7 +28,7 @@ from moorage.simulation.placement import profile_for
 from moorage.simulation.queue import SchedulingQueue
 from moorage.simulation.sandbox import Sandbox
 from moorage.simulation.template import WHOLE_CLAIM, Template
-from moorage.simulation.volumes import VolumeController
+from moorage.simulation.volumes import VolumeController, storage_class_of
 
 # Once one of these exists, applying it changes its metadata and these fields at most.
 _MUTABLE_FIELDS: dict[str, tuple[str, ...]] = {
@@ -274,7 +273,7 @@ class ApiServer:
 
     def _bind_waiting(self, claim: Json) -> None:
         """A claim with no class gets the default one as soon as there is one."""
-        had_class = self.sandbox.start.get(kinds.STORAGE_CLASS, storage_class_name(claim))
+        had_class = storage_class_of(claim, self.sandbox.start)
         if claim["spec"].get("storageClassName") is None and not claim["spec"].get("volumeName"):
             claim = self.admission.with_default_class(claim, self.sandbox.objects)
             self.sandbox.writable().put(Resource(kinds.CLAIM, claim))

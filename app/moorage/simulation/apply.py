@@ -159,9 +159,8 @@ class Applier:
                     await earlier.delete(member)
             if quotas.bounds(ref.namespace):
                 replaced = len(ending) if policy == "Replace" else 0
-                for _ in range(
-                    replaced + pruned_jobs(self._api, ref, spec, len(ending) - replaced)
-                ):
+                pruned = pruned_jobs(self._api, ref, spec, finishing=len(ending) - replaced)
+                for _ in range(replaced + pruned):
                     quotas.free(ref.namespace, object_charge(kinds.JOB, {}))
             quotas.take_object(kinds.JOB, {"metadata": ref._asdict()})
         self._api.warnings += blind_spots.idle_job(ref, run.spec)

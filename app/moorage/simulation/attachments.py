@@ -7,7 +7,8 @@ from moorage.cluster.state import Cluster
 from moorage.documents.faults import Json
 from moorage.kube import kinds
 from moorage.kube.pod import Pod
-from moorage.kube.volumes import MIGRATED, Claim, storage_class_name
+from moorage.kube.volumes import MIGRATED, Claim
+from moorage.simulation.volumes import storage_class_of
 
 _OF_ONE_NODE = {"ReadWriteOnce", "ReadWriteOncePod"}
 _DRIVER_OF = {each.provisioner: each.driver for each in MIGRATED.values()}
@@ -73,8 +74,7 @@ def _attacher(claim: Json, cluster: Cluster) -> str:
         in_tree = next((each.driver for field, each in MIGRATED.items() if volume.get(field)), "")
         driver: str = (volume.get("csi") or {}).get("driver") or in_tree
     else:
-        of_class = cluster.get(kinds.STORAGE_CLASS, storage_class_name(claim)) or {}
-        driver = of_class.get("provisioner") or ""
+        driver = storage_class_of(claim, cluster).get("provisioner") or ""
     if "/" in (driver := _DRIVER_OF.get(driver, driver)):  # As in rancher.io/local-path.
         return ""  # No CSI driver has such a name.
     settings = (cluster.get(kinds.CSI_DRIVER, driver) or {}).get("spec") or {}

@@ -5,6 +5,7 @@ from collections import Counter
 from moorage.documents.faults import Json
 from moorage.kube import kinds
 from moorage.kube.kinds import Kind
+from moorage.kube.pod import controller_among
 from moorage.kube.stored_workloads import retired_revision
 from moorage.simulation.api_server import ApiServer
 from moorage.simulation.template import Ref
@@ -35,5 +36,6 @@ def _owned_by(owner: Ref, kind: Kind, api: ApiServer) -> list[Json]:
 
 def _owner_of(manifest: Json) -> tuple[str, str] | None:
     metadata = manifest["metadata"]
-    owner = next((e for e in metadata.get("ownerReferences") or () if e.get("controller")), None)
-    return owner and (owner.get("kind"), f"{metadata['namespace']}/{owner.get('name')}")
+    if not (owner := controller_among(metadata.get("ownerReferences") or [])):
+        return None
+    return owner.get("kind", ""), f"{metadata['namespace']}/{owner.get('name')}"

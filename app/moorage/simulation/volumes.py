@@ -37,7 +37,7 @@ class VolumeController:
         if _COMPLETED in (claim["metadata"].get("annotations") or {}):
             return
         cluster = self._sandbox.writable()
-        of_class, waits = _class_of(claim, cluster), _waits_for_consumer(claim, cluster)
+        of_class, waits = storage_class_of(claim, cluster), _waits_for_consumer(claim, cluster)
         if name := claim["spec"].get("volumeName"):
             volume = cluster.get(kinds.VOLUME, name)
             if volume and not (_is_promised(volume, claim) or _suits(volume, claim, cluster)):
@@ -106,12 +106,13 @@ def claim_waiting_for_consumer(pod: Pod, cluster: Cluster) -> str | None:
     return None
 
 
-def _class_of(claim: Json, cluster: Cluster) -> Json:
+def storage_class_of(claim: Json, cluster: Cluster) -> Json:
+    """Return a claim's StorageClass, or an empty object if there is none."""
     return cluster.get(kinds.STORAGE_CLASS, storage_class_name(claim)) or {}
 
 
 def _waits_for_consumer(claim: Json, cluster: Cluster) -> bool:
-    return _class_of(claim, cluster).get("volumeBindingMode") == "WaitForFirstConsumer"
+    return storage_class_of(claim, cluster).get("volumeBindingMode") == "WaitForFirstConsumer"
 
 
 def _join(claim: Json, volume: Json, cluster: Cluster) -> None:
